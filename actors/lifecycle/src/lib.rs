@@ -1,0 +1,1 @@
+//! The rules of shuttle, as functions of state and time. Nothing here reads a clock, a disk or tmux.
