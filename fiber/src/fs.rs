@@ -1,0 +1,142 @@
+//! File plumbing: atomic replacement, advisory locks, and bytes to text.
+
+use std::borrow::Cow;
+use std::fs::{File, OpenOptions, Permissions, TryLockError};
+use std::io::{self, Write};
+use std::os::unix::fs::{MetadataExt, OpenOptionsExt, PermissionsExt};
+use std::path::{Path, PathBuf};
+use std::time::{Duration, Instant};
+
+use tempfile::NamedTempFile;
+
+/// Replaces the file at `path` so that a reader, or a crash, sees all the old bytes or all the new.
+///
+/// An existing file keeps its mode, and a new one gets `mode_if_new`. A symlink stays, and its
+/// target is replaced. The directory must exist.
+pub fn replace(path: &Path, bytes: &[u8], mode_if_new: u32) -> io::Result<()> {
+    Staged::write(path, bytes, mode_if_new)?.replace()
+}
+
+/// New contents that are on disk beside their destination, and are removed if dropped.
+pub(crate) struct Staged {
+    file: NamedTempFile,
+    destination: PathBuf,
+}
+
+impl Staged {
+    pub(crate) fn write(path: &Path, bytes: &[u8], mode_if_new: u32) -> io::Result<Self> {
+        let destination = real_path(path)?;
+        let dir = destination.parent().unwrap_or(Path::new("/"));
+        let mut file = tempfile::Builder::new()
+            .prefix(".")
+            .suffix(".tmp")
+            .tempfile_in(dir)?;
+        let mode = match destination.metadata() {
+            Ok(old) => {
+                // Only root may give a file away, and only root needs to.
+                let _ = std::os::unix::fs::fchown(file.as_file(), Some(old.uid()), Some(old.gid()));
+                old.mode() & 0o7777
+            }
+            Err(_) => mode_if_new,
+        };
+        file.as_file()
+            .set_permissions(Permissions::from_mode(mode))?;
+        file.write_all(bytes)?;
+        file.as_file().sync_all()?;
+        Ok(Self { file, destination })
+    }
+
+    pub(crate) fn replace(self) -> io::Result<()> {
+        self.file.persist(&self.destination)?;
+        Ok(())
+    }
+}
+
+/// Resolves the symlinks in `path`, or in its directory's path if the file is missing.
+pub fn real_path(path: &Path) -> io::Result<PathBuf> {
+    match path.canonicalize() {
+        Err(error) if error.kind() == io::ErrorKind::NotFound => {
+            let path = std::path::absolute(path)?;
+            match (path.parent(), path.file_name()) {
+                (Some(dir), Some(name)) => Ok(dir.canonicalize()?.join(name)),
+                _ => Err(error),
+            }
+        }
+        other => other,
+    }
+}
+
+/// An exclusive `flock`, released on drop or when the process ends.
+#[derive(Debug)]
+pub struct FileLock {
+    file: File,
+}
+
+impl FileLock {
+    /// Locks `lock_path`, creating it with mode 0644 if needed.
+    ///
+    /// Fails with [`io::ErrorKind::TimedOut`] if it is still held after `timeout`. A zero timeout
+    /// tries once.
+    pub fn acquire(lock_path: &Path, timeout: Duration) -> io::Result<Self> {
+        Self::acquire_with_mode(lock_path, timeout, 0o644)
+    }
+
+    /// Like [`acquire`](Self::acquire), with the mode that a new lock file gets.
+    pub fn acquire_with_mode(lock_path: &Path, timeout: Duration, mode: u32) -> io::Result<Self> {
+        let started = Instant::now();
+        let mut pause = Duration::from_micros(100);
+        let mut options = OpenOptions::new();
+        options.read(true).write(true).create(true).mode(mode);
+        loop {
+            let file = options.open(lock_path)?;
+            match file.try_lock() {
+                Ok(()) if is_at(&file, lock_path)? => return Ok(Self { file }),
+                // The last holder deleted the file, so this lock would exclude nobody.
+                Ok(()) => continue,
+                Err(TryLockError::WouldBlock) => {}
+                Err(TryLockError::Error(error)) => return Err(error),
+            }
+            let left = timeout.saturating_sub(started.elapsed());
+            if left.is_zero() {
+                let message = format!("another process holds the lock {}", lock_path.display());
+                return Err(io::Error::new(io::ErrorKind::TimedOut, message));
+            }
+            std::thread::sleep(pause.min(left));
+            pause = (pause * 3 / 2).min(Duration::from_millis(10));
+        }
+    }
+
+    /// The locked file, for a holder that records something in it.
+    pub fn file(&self) -> &File {
+        &self.file
+    }
+}
+
+impl Drop for FileLock {
+    fn drop(&mut self) {
+        // Closing is not enough while a child, forked by another thread, has yet to exec.
+        let _ = self.file.unlock();
+    }
+}
+
+fn is_at(file: &File, path: &Path) -> io::Result<bool> {
+    let held = file.metadata()?;
+    match path.metadata() {
+        Ok(named) => Ok((named.dev(), named.ino()) == (held.dev(), held.ino())),
+        Err(error) if error.kind() == io::ErrorKind::NotFound => Ok(false),
+        Err(error) => Err(error),
+    }
+}
+
+/// Decodes a file by its byte order mark, as UTF-8 if it has none, and drops the mark.
+///
+/// Malformed text fails with [`io::ErrorKind::InvalidData`], naming the encoding.
+pub fn decode(bytes: &[u8]) -> io::Result<Cow<'_, str>> {
+    match encoding_rs::UTF_8.decode(bytes) {
+        (text, _, false) => Ok(text),
+        (_, encoding, true) => Err(io::Error::new(
+            io::ErrorKind::InvalidData,
+            format!("not valid {}; save the file as UTF-8", encoding.name()),
+        )),
+    }
+}
