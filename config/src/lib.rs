@@ -1,0 +1,22 @@
+//! shuttle's settings, and where its files live.
+//!
+//! Everything is derived from an [`Env`], so a test needs no process-wide state. The crate is
+//! synchronous and knows nothing of fibers, tmux or the daemon.
+
+mod agents;
+mod dirs;
+mod env;
+mod host;
+mod host_id;
+mod json_file;
+mod listen;
+mod paths;
+
+pub use agents::{AgentError, AgentRecord, Axes, Registry, ResolvedAgent, Source};
+pub use dirs::DirList;
+pub use env::Env;
+pub use host::{ClassSource, HostClass, HostConfig, HostError, HostErrorKind, ListenSource};
+pub use host_id::{host_id, is_valid_host_id, node_name, save_host_id, short_host_name};
+pub use json_file::FileError;
+pub use listen::Listen;
+pub use paths::Paths;
