@@ -1,0 +1,128 @@
+//! What shuttle knows about each coding agent: how to start and resume it, and where it keeps its
+//! conversations. Whatever is particular to one harness is in the file named for it.
+//!
+//! The crate is synchronous, starts no process, and knows nothing of tmux or of a fiber's states.
+//! It never answers a trust or permission dialog: those are the user's to accept.
+
+mod claude;
+mod codex;
+mod command;
+mod opencode;
+mod pi;
+mod program;
+mod transcript;
+
+use std::path::PathBuf;
+
+use config::{Paths, ResolvedAgent};
+
+pub use command::{Launch, PromptFile, Session, quote};
+pub use transcript::Started;
+
+/// A family of agents that share a command line and a transcript format.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub enum Harness {
+    Claude,
+    Codex,
+    Pi,
+    OpenCode,
+    /// Any other program. It gets the prompt as its last argument, and has no sessions.
+    Program,
+}
+
+impl Harness {
+    /// The harnesses that keep sessions.
+    pub const KNOWN: [Self; 4] = [Self::Claude, Self::Codex, Self::Pi, Self::OpenCode];
+
+    pub fn of(agent: &ResolvedAgent) -> Self {
+        Self::from_name(&agent.cli)
+    }
+
+    /// Reads an agent's `cli` or a ledger's `harness`.
+    pub fn from_name(name: &str) -> Self {
+        match name {
+            "claude" | "claude-code" => Self::Claude,
+            "codex" => Self::Codex,
+            "pi" => Self::Pi,
+            "opencode" => Self::OpenCode,
+            _ => Self::Program,
+        }
+    }
+
+    /// The name written in ledgers.
+    pub fn name(self) -> &'static str {
+        match self {
+            Self::Claude => "claude-code",
+            Self::Codex => "codex",
+            Self::Pi => "pi",
+            Self::OpenCode => "opencode",
+            Self::Program => "program",
+        }
+    }
+
+    /// A new session id for [`Session::Fresh`], if this harness lets its caller choose one.
+    pub fn mint_session_id(self) -> Option<String> {
+        (self == Self::Claude).then(|| uuid::Uuid::new_v4().to_string())
+    }
+
+    /// Whether [`Session::Resume`] continues a conversation. If not, it starts a new one.
+    pub fn can_resume(self) -> bool {
+        matches!(self, Self::Claude | Self::Codex | Self::Pi)
+    }
+
+    /// Whether the harness picks its own session id, which [`Harness::learn_session_id`] finds.
+    pub fn learns_session_id(self) -> bool {
+        matches!(self, Self::Codex | Self::Pi)
+    }
+
+    /// Looks once for the session that a fresh launch began. It appears with the first prompt, or
+    /// for pi the first reply, so call this again until it answers.
+    pub fn learn_session_id(self, paths: &Paths, started: &Started<'_>) -> Option<String> {
+        match self {
+            Self::Codex => codex::learn_session_id(paths, started),
+            Self::Pi => pi::learn_session_id(paths, started),
+            Self::Claude | Self::OpenCode | Self::Program => None,
+        }
+    }
+
+    /// The file that holds a session's conversation, if it is on this host.
+    pub fn transcript(self, paths: &Paths, session_id: &str) -> Option<PathBuf> {
+        if !is_session_id(session_id) {
+            return None;
+        }
+        match self {
+            Self::Claude => claude::transcript(paths, session_id),
+            Self::Codex => codex::transcript(paths, session_id),
+            Self::Pi => pi::transcript(paths, session_id),
+            Self::OpenCode | Self::Program => None,
+        }
+    }
+
+    /// Finds a session's transcript without knowing which harness wrote it.
+    pub fn find_transcript(paths: &Paths, session_id: &str) -> Option<(Self, PathBuf)> {
+        let find = |harness: Self| Some((harness, harness.transcript(paths, session_id)?));
+        Self::KNOWN.into_iter().find_map(find)
+    }
+}
+
+/// The bash command that runs a launch's agent, and ends with its exit status.
+///
+/// It may be a `{ ...; }` group, and the wrapper may be a shell function, so it cannot follow
+/// `exec`. The prompt file must stay until the agent has ended, as the agent may be told to read it.
+pub fn command_line(launch: &Launch<'_>) -> String {
+    match Harness::of(launch.agent) {
+        Harness::Claude => claude::command_line(launch),
+        Harness::Codex => codex::command_line(launch),
+        Harness::Pi => pi::command_line(launch),
+        Harness::OpenCode => opencode::command_line(launch),
+        Harness::Program => program::command_line(launch),
+    }
+}
+
+/// Whether `id` could be a session's: it can be neither an option nor a path.
+pub fn is_session_id(id: &str) -> bool {
+    id.starts_with(|c: char| c.is_ascii_alphanumeric())
+        && id
+            .chars()
+            .all(|c| c.is_ascii_alphanumeric() || "-_".contains(c))
+}
