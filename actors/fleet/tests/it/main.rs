@@ -1,0 +1,4 @@
+#[cfg(target_os = "linux")]
+mod gate;
+mod request;
+mod unix_socket;
