@@ -1,0 +1,49 @@
+# Needs Rust and Node.js. Anything else that a target needs, it installs.
+
+TARGET_DIR := $(abspath $(or $(CARGO_TARGET_DIR),target))
+PREFIX ?= $(HOME)/.local
+PROGRAMS := -p felt-cli -p shuttle-cli
+NEED := .ci/install-missing
+
+.PHONY: build demo install test test-system test-build harnesses lint
+
+build:
+	cargo build --locked --release $(PROGRAMS)
+
+# A debug build, as it is ready several times sooner.
+demo:
+	@$(NEED) tmux git
+	cargo build --locked $(PROGRAMS)
+	@"$(TARGET_DIR)/debug/shuttle" demo
+
+install: build
+	@$(NEED) tmux git
+	install -d "$(DESTDIR)$(PREFIX)/bin"
+	install "$(TARGET_DIR)/release/felt" "$(TARGET_DIR)/release/shuttle" "$(DESTDIR)$(PREFIX)/bin"
+	@case ":$$PATH:" in *":$(PREFIX)/bin:"*) ;; *) echo "Add $(PREFIX)/bin to your PATH.";; esac
+
+test test-system: export E2E_BIN_DIR := $(TARGET_DIR)/debug
+
+test: test-build harnesses
+	cargo nextest run --locked --workspace --no-fail-fast -E 'not binary(system)'
+	cargo test --locked --workspace --doc
+
+# Tests that need root on Linux: second users and namespaces.
+test-system: test-build
+	@[ "$$(id -u)" = 0 ] || { echo "These tests need root: sudo -E make test-system" >&2; exit 1; }
+	cargo nextest run --locked --workspace --no-fail-fast --no-tests=warn -E 'binary(system)'
+
+test-build:
+	@$(NEED) tmux git curl chromium
+	@cargo nextest --version >/dev/null 2>&1 || cargo install --locked cargo-nextest
+	cargo build --locked --workspace --bins --tests
+
+harnesses: tests/harnesses/node_modules/.package-lock.json
+
+lint: board/web/node_modules/.package-lock.json
+	cargo fmt --all --check
+	cargo clippy --locked --workspace --all-targets -- -D warnings
+	npm --prefix board/web run lint
+
+%/node_modules/.package-lock.json: %/package-lock.json
+	npm --prefix $* ci --ignore-scripts --no-audit --no-fund

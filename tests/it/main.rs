@@ -1,0 +1,4 @@
+//! End-to-end tests, a module per topic.
+
+mod harnesses;
+mod imports;

@@ -1,0 +1,28 @@
+//! The rig for end-to-end tests: the real programs, in a [`Sandbox`] that shares nothing with the
+//! user or with another test. Helpers panic on failure, with what a reader needs to see why.
+//!
+//! ```text
+//! let sandbox = Sandbox::new();
+//! sandbox.script_agent("writer", r#"echo hi > proof.txt; shuttle close "$FIBER""#);
+//! sandbox.add_task("task", "writer");
+//! let daemon = sandbox.start_daemon();
+//! sandbox.shuttle(["daemon", "release"]).ok();
+//! wait_until("the task closes", || sandbox.fiber_text("task").contains("status: closed"));
+//! ```
+
+mod binaries;
+mod daemon;
+mod harnesses;
+mod http;
+pub mod mock_model;
+mod run;
+mod sandbox;
+mod wait;
+
+pub use binaries::{binary, find_program, workspace_root};
+pub use daemon::Daemon;
+pub use http::Response;
+pub use mock_model::MockModel;
+pub use run::Run;
+pub use sandbox::{HOST, Sandbox};
+pub use wait::{wait_for, wait_until};
