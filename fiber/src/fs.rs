@@ -46,6 +46,10 @@ impl Staged {
         Ok(Self { file, destination })
     }
 
+    pub(crate) fn metadata(&self) -> io::Result<std::fs::Metadata> {
+        self.file.as_file().metadata()
+    }
+
     pub(crate) fn replace(self) -> io::Result<()> {
         self.file.persist(&self.destination)?;
         Ok(())

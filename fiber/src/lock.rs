@@ -1,0 +1,39 @@
+//! The lock that every writer of a fiber takes: `flock` on `<real path>.lock`.
+
+use std::io::ErrorKind;
+use std::path::{Path, PathBuf};
+use std::time::Duration;
+
+use crate::error::{At, Error, Result};
+use crate::fs::{FileLock, real_path};
+
+const PATIENCE: Duration = Duration::from_secs(5);
+
+#[derive(Debug)]
+pub(crate) struct FiberLock {
+    /// The fiber file, with symlinks resolved.
+    pub path: PathBuf,
+    sidecar: PathBuf,
+    _held: FileLock,
+}
+
+impl FiberLock {
+    pub(crate) fn acquire(path: &Path) -> Result<Self> {
+        let path = real_path(path).at(path)?;
+        let sidecar = path.with_added_extension("lock");
+        match FileLock::acquire(&sidecar, PATIENCE) {
+            Ok(held) => Ok(Self {
+                path,
+                sidecar,
+                _held: held,
+            }),
+            Err(error) if error.kind() == ErrorKind::TimedOut => Err(Error::Locked { path }),
+            Err(error) => Err(error).at(&sidecar),
+        }
+    }
+
+    /// Deletes the sidecar, for a fiber that is gone. Those who wait for it notice, and start again.
+    pub(crate) fn discard(self) {
+        let _ = std::fs::remove_file(&self.sidecar);
+    }
+}

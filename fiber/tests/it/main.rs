@@ -1,0 +1,5 @@
+//! The library, through its public API.
+
+mod editing;
+mod store;
+mod support;
