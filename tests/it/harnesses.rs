@@ -136,6 +136,8 @@ fn launch_and_resume(agent: &str, effort: Option<&str>, shared_host: bool) -> Ri
     }
 
     rig.end("first");
+    assert!(harness.last_written(&paths, &id) > Some(at));
+    assert_eq!(harness.last_written(&paths, "no-such-session"), None);
     rig.run(
         "second",
         Session::Resume(&id),
@@ -180,4 +182,10 @@ fn pi_launches_and_resumes() {
 #[test]
 fn pi_reads_its_prompt_from_the_file_on_a_shared_host() {
     launch_and_resume("mock-pi", None, true);
+}
+
+#[test]
+fn opencode_launches_and_resumes() {
+    let rig = launch_and_resume("mock-opencode", None, false);
+    assert_resumed_with(&rig, "/model", "mock-model");
 }

@@ -15,6 +15,7 @@ mod transcript;
 use std::path::PathBuf;
 
 use config::{Paths, ResolvedAgent};
+use jiff::Timestamp;
 
 pub use command::{Launch, PromptFile, Session, quote};
 pub use transcript::Started;
@@ -67,12 +68,12 @@ impl Harness {
 
     /// Whether [`Session::Resume`] continues a conversation. If not, it starts a new one.
     pub fn can_resume(self) -> bool {
-        matches!(self, Self::Claude | Self::Codex | Self::Pi)
+        self != Self::Program
     }
 
     /// Whether the harness picks its own session id, which [`Harness::learn_session_id`] finds.
     pub fn learns_session_id(self) -> bool {
-        matches!(self, Self::Codex | Self::Pi)
+        matches!(self, Self::Codex | Self::Pi | Self::OpenCode)
     }
 
     /// Looks once for the session that a fresh launch began. It appears with the first prompt, or
@@ -81,7 +82,8 @@ impl Harness {
         match self {
             Self::Codex => codex::learn_session_id(paths, started),
             Self::Pi => pi::learn_session_id(paths, started),
-            Self::Claude | Self::OpenCode | Self::Program => None,
+            Self::OpenCode => opencode::learn_session_id(paths, started),
+            Self::Claude | Self::Program => None,
         }
     }
 
@@ -95,6 +97,14 @@ impl Harness {
             Self::Codex => codex::transcript(paths, session_id),
             Self::Pi => pi::transcript(paths, session_id),
             Self::OpenCode | Self::Program => None,
+        }
+    }
+
+    /// When a session's history last grew, or `None` if this host has no such session to resume.
+    pub fn last_written(self, paths: &Paths, session_id: &str) -> Option<Timestamp> {
+        match self {
+            Self::OpenCode => opencode::last_written(paths, session_id),
+            _ => transcript::modified(&self.transcript(paths, session_id)?),
         }
     }
 

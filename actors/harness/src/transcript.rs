@@ -36,8 +36,7 @@ impl Started<'_> {
 
     fn read_session(&self, file: &Path, header: &str) -> Option<(Timestamp, String)> {
         // Some file systems keep times in whole seconds.
-        let modified = Timestamp::try_from(file.metadata().ok()?.modified().ok()?).ok()?;
-        if modified.as_second() + 2 < self.at.as_second() {
+        if modified(file)?.as_second() + 2 < self.at.as_second() {
             return None;
         }
         let reader = BufReader::new(File::open(file).ok()?.take(SEARCHED_BYTES));
@@ -80,4 +79,8 @@ pub(crate) fn entries(dir: &Path) -> impl Iterator<Item = PathBuf> + use<> {
 
 pub(crate) fn has_suffix(file: &Path, suffix: &str) -> bool {
     file.to_str().is_some_and(|name| name.ends_with(suffix))
+}
+
+pub(crate) fn modified(file: &Path) -> Option<Timestamp> {
+    file.metadata().ok()?.modified().ok()?.try_into().ok()
 }
