@@ -24,6 +24,7 @@ impl Registry {
         Self {
             records: records.into_iter().map(complete).collect(),
             warnings: Vec::new(),
+            unreadable: None,
         }
     }
 

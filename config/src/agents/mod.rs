@@ -3,11 +3,14 @@
 mod file;
 mod record;
 
+use crate::FileError;
 pub use record::{AgentRecord, Axes, ResolvedAgent, Source};
 
 /// Why a fiber's choice of agent cannot be launched.
 #[derive(Clone, Debug, PartialEq, Eq, thiserror::Error)]
 pub enum AgentError {
+    #[error(transparent)]
+    Unreadable(FileError),
     #[error("unknown agent {name:?} (known: {})", known.join(", "))]
     Unknown { name: String, known: Vec<String> },
     #[error("no agents are defined; add one to agents.json")]
@@ -30,9 +33,18 @@ pub enum AgentError {
 pub struct Registry {
     records: Vec<AgentRecord>,
     warnings: Vec<String>,
+    unreadable: Option<FileError>,
 }
 
 impl Registry {
+    /// Stands in for a file that cannot be used: nothing resolves, and the error says why.
+    pub fn unreadable(error: FileError) -> Self {
+        Self {
+            unreadable: Some(error),
+            ..Self::default()
+        }
+    }
+
     /// Every record, in order: the built-ins, then the user's new ones.
     pub fn records(&self) -> &[AgentRecord] {
         &self.records
@@ -64,6 +76,9 @@ impl Registry {
         effort: Option<&str>,
         chrome: bool,
     ) -> Result<ResolvedAgent, AgentError> {
+        if let Some(error) = &self.unreadable {
+            return Err(AgentError::Unreadable(error.clone()));
+        }
         let named = match present(name) {
             Some(name) => self.require(name)?,
             None => self.default_record().ok_or(AgentError::NoAgents)?,
