@@ -1,1 +1,36 @@
-//! The rules of shuttle, as functions of state and time. Nothing here reads a clock, a disk or tmux.
+//! The rules of shuttle, as functions of state and time.
+//!
+//! Nothing here reads a clock, a disk or tmux. Callers gather a [`World`] and carry out what
+//! [`plan`] answers, or hand a [`Verb`] and a [`Task`] to [`apply`] and write the [`Edit`]s back.
+
+mod block;
+mod column;
+mod edit;
+mod ending;
+mod key;
+mod plan;
+mod prompt;
+mod quarantine;
+mod reason;
+mod record;
+mod schedule;
+mod start;
+mod task;
+mod verb;
+mod world;
+
+pub use block::{Block, Fault, Kind, Markers, Runtime, Surface};
+pub use column::{Action, Column, Target};
+pub use edit::Edit;
+pub use ending::{conclude_orphan, settle};
+pub use key::{Key, SESSION_SUFFIX};
+pub use plan::{Plan, Step, Todo, plan};
+pub use prompt::{PreviousSession, Prompt};
+pub use quarantine::{Heartbeat, Quarantine, QuarantineCause};
+pub use reason::Reason;
+pub use record::{Closing, Duplicate, Ending, Exit, Pane, PastRun, Process, Record, Run};
+pub use schedule::{Schedule, ScheduleSpec};
+pub use start::{Launch, Refusal, RefusalCode, ResumeMode, Start, admit};
+pub use task::Task;
+pub use verb::{Axes, Change, Context, RuntimeMarks, Verb, VerbError, apply};
+pub use world::{Activity, Liveness, Node, Phase, Refused, Worker, World};

@@ -1,0 +1,160 @@
+//! The board's rules: which column a card is in, and what dropping it on another does.
+
+use std::str::FromStr;
+
+use serde::Serialize;
+
+use crate::{Kind, Task, Verb};
+
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize)]
+#[serde(rename_all = "camelCase")]
+pub enum Column {
+    Cycles,
+    Drafts,
+    Pinned,
+    Scheduled,
+    InFlight,
+    AwaitingReview,
+    Tempered,
+    Composted,
+}
+
+impl Column {
+    pub fn of(task: &Task, is_running: bool) -> Self {
+        match (task.kind(), task.verdict) {
+            _ if task.is_cycle => Self::Cycles,
+            (_, Some(true)) if task.is_closed() => Self::Tempered,
+            (_, Some(false)) if task.is_closed() => Self::Composted,
+            _ if task.is_closed() => Self::AwaitingReview,
+            _ if is_running => Self::InFlight,
+            (Kind::Pinned, _) if task.is_draft() || task.is_armed() => Self::Pinned,
+            (Kind::Standing, _) if task.is_armed() => Self::Scheduled,
+            _ if task.is_armed() => Self::InFlight,
+            _ => Self::Drafts,
+        }
+    }
+}
+
+/// A column that `/transition` can move a card to.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize)]
+#[serde(rename_all = "camelCase")]
+pub enum Target {
+    Drafts,
+    InFlight,
+    AwaitingReview,
+    Tempered,
+    Composted,
+}
+
+impl Target {
+    pub const ALL: [Self; 5] = [
+        Self::Drafts,
+        Self::InFlight,
+        Self::AwaitingReview,
+        Self::Tempered,
+        Self::Composted,
+    ];
+
+    fn column(self) -> Column {
+        match self {
+            Self::Drafts => Column::Drafts,
+            Self::InFlight => Column::InFlight,
+            Self::AwaitingReview => Column::AwaitingReview,
+            Self::Tempered => Column::Tempered,
+            Self::Composted => Column::Composted,
+        }
+    }
+
+    /// Where the card can be dropped.
+    pub fn open_to(task: &Task, is_running: bool) -> Vec<Self> {
+        if task.block.is_none() || task.is_cycle || task.unreadable.is_some() {
+            return Vec::new();
+        }
+        let column = Column::of(task, is_running);
+        // An armed card that is held up can be started where it is.
+        let is_a_move =
+            |target: &Self| target.column() != column || (*target == Self::InFlight && !is_running);
+        Self::ALL.into_iter().filter(is_a_move).collect()
+    }
+}
+
+impl FromStr for Target {
+    type Err = String;
+
+    fn from_str(text: &str) -> Result<Self, String> {
+        match text {
+            "drafts" => Ok(Self::Drafts),
+            "inFlight" | "queued" | "active" => Ok(Self::InFlight),
+            "awaitingReview" => Ok(Self::AwaitingReview),
+            "tempered" => Ok(Self::Tempered),
+            "composted" => Ok(Self::Composted),
+            _ => Err(format!(
+                "{text:?} is not drafts, inFlight, awaitingReview, tempered or composted"
+            )),
+        }
+    }
+}
+
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize)]
+#[serde(rename_all = "kebab-case")]
+pub enum Action {
+    Pause,
+    Reopen,
+    ReopenDraft,
+    AcceptRun,
+    DispatchAdHoc,
+    CloseAwaitingReview,
+    CloseTempered,
+    CloseComposted,
+}
+
+impl Action {
+    /// What moving a card to `target` does.
+    pub fn for_transition(task: &Task, is_running: bool, target: Target) -> Self {
+        let kind = task.kind();
+        let is_role_in_review = task.is_in_review() && kind != Kind::Oneshot;
+        // A worker that is finishing up does not make a closed card a running one.
+        let is_running = is_running && !task.is_closed();
+        match target {
+            Target::AwaitingReview => Self::CloseAwaitingReview,
+            Target::Composted => Self::CloseComposted,
+            Target::Tempered
+                if kind == Kind::Standing && task.verdict.is_none() && !task.is_draft() =>
+            {
+                Self::AcceptRun
+            }
+            Target::Tempered if is_role_in_review => Self::AcceptRun,
+            Target::Tempered => Self::CloseTempered,
+            Target::Drafts | Target::InFlight if is_running => Self::Pause,
+            Target::Drafts if is_role_in_review && kind == Kind::Pinned => Self::AcceptRun,
+            Target::Drafts if task.is_closed() => Self::ReopenDraft,
+            Target::Drafts => Self::Pause,
+            Target::InFlight if is_role_in_review => Self::AcceptRun,
+            Target::InFlight if task.is_closed() || task.is_draft() => Self::Reopen,
+            Target::InFlight => Self::DispatchAdHoc,
+        }
+    }
+
+    /// The verb that carries it out, or `None` for a dispatch.
+    pub fn verb(self) -> Option<Verb> {
+        let close = |verdict| Verb::Close {
+            verdict,
+            kill: true,
+        };
+        let reopen = |as_draft| Verb::Reopen {
+            as_draft,
+            project_dir: None,
+            conclude: false,
+        };
+        match self {
+            Self::Pause => Some(Verb::Pause { kill: true }),
+            Self::Reopen => Some(reopen(false)),
+            Self::ReopenDraft => Some(reopen(true)),
+            Self::AcceptRun => Some(Verb::Accept),
+            Self::DispatchAdHoc => None,
+            Self::CloseAwaitingReview => Some(close(None)),
+            Self::CloseTempered => Some(close(Some(true))),
+            Self::CloseComposted => Some(close(Some(false))),
+        }
+    }
+}

@@ -1,0 +1,93 @@
+//! What follows when a run ends.
+
+use fiber::Status;
+use jiff::{SignedDuration, Timestamp};
+
+use crate::{Edit, Ending, Exit, Kind, PastRun, Record, Task};
+
+/// A run shorter than this counts towards the breaker.
+const RAPID_EXIT: SignedDuration = SignedDuration::from_secs(90);
+
+/// Moves the record's run into the past, and returns the edits that its fiber needs.
+///
+/// `task` is the fiber as it is now, or `None` if it is gone or cannot be read.
+pub fn settle(
+    record: &mut Record,
+    task: Option<&Task>,
+    exit: Exit,
+    host: &str,
+    now: Timestamp,
+) -> Vec<Edit> {
+    let Some(run) = record.run.take() else {
+        return Vec::new();
+    };
+    let markers = task.map(Task::markers).unwrap_or_default();
+    let has_handed_off = markers.handed_off_at >= Some(run.dispatched_at);
+    let ending = match () {
+        () if task.is_some_and(Task::is_closed) || run.is_accepted => Ending::Closed,
+        () if run.is_stopping => Ending::Stopped,
+        () if has_handed_off => Ending::HandedOff,
+        // It closed the task, which was then reopened.
+        () if run.closing.is_some() => Ending::Stopped,
+        () => Ending::Crashed,
+    };
+
+    // A fiber that shows another run, older or newer, is not this run's to write to.
+    let own = task
+        .filter(|task| task.block.is_some() && markers.dispatched_at == Some(run.dispatched_at));
+    let mut edits = Vec::new();
+    if let Some(task) = own {
+        let ended_by_itself =
+            task.is_armed() && matches!(ending, Ending::HandedOff | Ending::Crashed);
+        let goes_to_review = ended_by_itself && task.kind() == Kind::Standing;
+        if goes_to_review {
+            edits = Edit::move_to(Status::Closed, None);
+        } else if ended_by_itself && task.kind() == Kind::Pinned && !has_handed_off {
+            edits = Edit::move_to(Status::Open, None);
+        }
+        // A new owner waits to see this run end, and can only see it in the file.
+        let has_moved = task.host() != Some(host);
+        let concludes = !has_handed_off && (task.is_closed() || goes_to_review || has_moved);
+        if concludes {
+            edits.push(Edit::conclude(markers, now));
+        }
+        let newest = if concludes {
+            Some(markers.next(now))
+        } else {
+            markers.latest()
+        };
+        record.known_marker = record.known_marker.max(newest);
+    }
+
+    let is_rapid = now.duration_since(run.dispatched_at) < RAPID_EXIT;
+    let runs_again = task.is_none_or(|task| task.is_armed() && task.kind() != Kind::Standing);
+    (record.rapid_exits, record.crashes) = match ending {
+        Ending::Crashed if runs_again && is_rapid => (record.rapid_exits + 1, record.crashes + 1),
+        Ending::HandedOff if runs_again && is_rapid => (record.rapid_exits + 1, 0),
+        Ending::Crashed => (0, 1),
+        _ => (0, 0),
+    };
+    record.last = Some(PastRun {
+        token: run.token,
+        dispatched_at: run.dispatched_at,
+        ended_at: now,
+        ending,
+        agent: run.agent,
+        harness: run.harness,
+        session_uuid: run.session_uuid,
+        exit,
+    });
+    edits
+}
+
+/// The edits for a role whose run died unrecorded, as under another daemon.
+pub fn conclude_orphan(task: &Task, now: Timestamp) -> Vec<Edit> {
+    match task.kind() {
+        Kind::Standing => [
+            Edit::move_to(Status::Closed, None),
+            vec![Edit::conclude(task.markers(), now)],
+        ]
+        .concat(),
+        Kind::Pinned | Kind::Oneshot => Edit::move_to(Status::Open, None),
+    }
+}

@@ -1,0 +1,234 @@
+//! Planning for tasks that have no run: the holds, in the order that they are reported.
+
+use std::sync::Arc;
+
+use jiff::{SignedDuration, Timestamp};
+
+use super::{Planner, Todo, later};
+use crate::schedule::LOOK_BACK;
+use crate::{Block, Duplicate, Ending, Kind, Reason, Record, Task};
+
+const BREAKER_EXITS: u32 = 5;
+const BREAKER_PAUSE: SignedDuration = SignedDuration::from_mins(10);
+/// How soon to look again at what raises no event when it changes.
+const REPOSITORY_RECHECK: SignedDuration = SignedDuration::from_millis(250);
+
+impl<'a> Planner<'a> {
+    /// Why a task with no run of its own should not start, or `None` if it should.
+    pub(super) fn tend_idle(&mut self, task: &Arc<Task>) -> Option<Reason> {
+        let world = self.world;
+        if let Some(problem) = &task.unreadable {
+            return Some(Reason::Unreadable(problem.clone()));
+        }
+        let Some(block) = &task.block else {
+            return Some(Reason::Unmanaged);
+        };
+        match task.host() {
+            Some(host) if host != world.host => return Some(Reason::Elsewhere(host.to_owned())),
+            None if task.is_armed() => return Some(Reason::NoHost),
+            None => return Some(at_rest(task)),
+            Some(_) => {}
+        }
+        if let Some(problem) = world.damaged_records.get(&task.key) {
+            return Some(Reason::Unknown(problem.clone()));
+        }
+        let record = self.record(&task.key);
+        if let Some(session) = self.stray_session_of(task).filter(|_| record.run.is_none()) {
+            let todo = if task.has_uid {
+                Todo::Adopt(session.to_owned())
+            } else {
+                Todo::Identify
+            };
+            self.propose(&task.key, Some(task), todo);
+            return Some(Reason::Running);
+        }
+        if !task.is_armed() {
+            if !world.duplicates.contains_key(&task.key)
+                && (record.killed || record.rapid_exits > 0)
+            {
+                self.amend(&task.key, Some(task), Record::forgive);
+            }
+            return Some(at_rest(task));
+        }
+        self.duplicate_hold(task, &record)
+            .or_else(|| history_hold(task, block, &record, &world.host))
+            .or_else(|| {
+                Some(block.faults(&world.agents))
+                    .filter(|faults| !faults.is_empty())
+                    .map(Reason::Invalid)
+            })
+            .or_else(|| self.kind_hold(task, block, &record))
+            .or_else(|| failure_hold(&record, self.now))
+            .or_else(|| self.host_hold(task, &record))
+    }
+
+    /// The session that only this task can be meant by. One that is not closed comes first.
+    fn stray_session_of(&self, task: &Task) -> Option<&'a str> {
+        let world = self.world;
+        let session = world
+            .stray_sessions
+            .iter()
+            .find(|session| task.matches_session(session))?;
+        let mut rivals = world
+            .tasks
+            .iter()
+            .filter(|other| other.path != task.path && other.matches_session(session));
+        rivals
+            .all(|other| other.is_closed() && !task.is_closed())
+            .then_some(session)
+    }
+
+    fn duplicate_hold(&mut self, task: &Arc<Task>, record: &Record) -> Option<Reason> {
+        let paths = self.world.duplicates.get(&task.key);
+        if paths.is_some() != record.duplicate.is_some() {
+            self.amend(&task.key, Some(task), |record| {
+                record.duplicate = paths.map(|_| Duplicate::Seen)
+            });
+        }
+        let others = |paths: &Vec<_>| {
+            paths
+                .iter()
+                .filter(|path| **path != task.path)
+                .cloned()
+                .collect()
+        };
+        if let Some(run) = &record.run {
+            // The run under this uid belongs to another file.
+            return Some(Reason::Duplicate(
+                paths.map_or_else(|| vec![run.path.clone()], others),
+            ));
+        }
+        let is_chosen =
+            matches!(&record.duplicate, Some(Duplicate::Chosen(path)) if *path == task.path);
+        paths
+            .filter(|_| !is_chosen)
+            .map(others)
+            .map(Reason::Duplicate)
+    }
+
+    fn kind_hold(&mut self, task: &Arc<Task>, block: &Block, record: &Record) -> Option<Reason> {
+        let markers = task.markers();
+        let is_orphan =
+            !markers.is_clean() && markers.latest() > record.known_marker && task.verdict.is_none();
+        let is_ad_hoc = block
+            .runtime
+            .run_id
+            .as_ref()
+            .is_some_and(|id| id.starts_with("adhoc-"));
+        match block.kind() {
+            Kind::Oneshot => None,
+            Kind::Pinned if markers.is_clean() && markers.dispatched_at.is_some() => None,
+            Kind::Pinned => {
+                if is_orphan {
+                    self.propose(&task.key, Some(task), Todo::ConcludeOrphan);
+                }
+                Some(Reason::AwaitsDispatch)
+            }
+            Kind::Standing if is_orphan && !is_ad_hoc => {
+                self.propose(&task.key, Some(task), Todo::ConcludeOrphan);
+                Some(Reason::Closed)
+            }
+            Kind::Standing => schedule_hold(task, block, self.now),
+        }
+    }
+
+    fn host_hold(&mut self, task: &Task, record: &Record) -> Option<Reason> {
+        let world = self.world;
+        if let Some(quarantine) = world
+            .quarantine
+            .as_ref()
+            .filter(|quarantine| quarantine.holds(task, record))
+        {
+            return Some(Reason::Quarantined {
+                cause: quarantine.cause,
+                since: quarantine.since,
+            });
+        }
+        let is_waiting = |refused: &&crate::Refused| {
+            record.verb_at < Some(refused.last_at)
+                && (refused.last_at..refused.retry_at()).contains(&self.now)
+        };
+        if let Some(refused) = world.refused.get(&task.key).filter(is_waiting) {
+            return Some(Reason::Refused(refused.clone()));
+        }
+        // The worker may have crashed in the middle of its own merge, which only it can finish.
+        let is_crash_resume = record.last.as_ref().is_some_and(|last| {
+            last.ending == Ending::Crashed && task.markers().latest() == Some(last.dispatched_at)
+        });
+        let operation = world
+            .busy_stores
+            .get(&task.store)
+            .filter(|_| !is_crash_resume)?;
+        self.wake_by(Some(later(self.now, REPOSITORY_RECHECK)));
+        Some(Reason::RepositoryBusy(operation.clone()))
+    }
+}
+
+fn at_rest(task: &Task) -> Reason {
+    match () {
+        () if task.is_closed() => Reason::Closed,
+        () if task.is_draft() => Reason::Draft,
+        () => Reason::NoStatus,
+    }
+}
+
+/// Holds where the fiber and this host's memory of it disagree. Only a verb lifts them.
+fn history_hold(task: &Task, block: &Block, record: &Record, host: &str) -> Option<Reason> {
+    let markers = task.markers();
+    let other_host = block
+        .runtime
+        .host
+        .as_ref()
+        .filter(|began_on| *began_on != host);
+    match other_host {
+        _ if record.killed => Some(Reason::Killed),
+        _ if markers.latest() < record.known_marker && block.unreadable.is_empty() => {
+            Some(Reason::RolledBack)
+        }
+        Some(other) if !markers.is_clean() && markers.latest() > record.known_marker => {
+            Some(Reason::ForeignRun(other.clone()))
+        }
+        _ => None,
+    }
+}
+
+/// A standing role is due once a tick has passed since it was created or last ran.
+pub(crate) fn schedule_hold(task: &Task, block: &Block, now: Timestamp) -> Option<Reason> {
+    if task.verdict.is_some() {
+        return Some(Reason::Judged);
+    }
+    let horizon = later(now, -LOOK_BACK);
+    let since = task
+        .markers()
+        .latest()
+        .max(task.created_at)
+        .map_or(horizon, |since| since.max(horizon));
+    let next = block
+        .resolve_schedule()
+        .ok()
+        .flatten()
+        .and_then(|schedule| schedule.next_after(since));
+    next.is_none_or(|tick| tick > now)
+        .then_some(Reason::Scheduled(next))
+}
+
+/// No delay after a handoff or a first crash; then growing ones, up to the breaker.
+pub(crate) fn failure_hold(record: &Record, now: Timestamp) -> Option<Reason> {
+    let ended_at = record.last.as_ref()?.ended_at;
+    let reason = match (record.rapid_exits, record.crashes) {
+        (exits @ BREAKER_EXITS.., _) => Reason::Breaker {
+            exits,
+            until: later(ended_at, BREAKER_PAUSE),
+        },
+        (_, crashes @ 2..) => {
+            let delay = SignedDuration::from_secs(1 << (crashes.min(BREAKER_EXITS) - 2));
+            Reason::Backoff {
+                crashes,
+                until: later(ended_at, delay),
+            }
+        }
+        _ => return None,
+    };
+    // A clock that has jumped back must not stretch the wait.
+    (ended_at..reason.until()?).contains(&now).then_some(reason)
+}

@@ -1,0 +1,208 @@
+//! Where a task stands: the answer to "why is this not running?".
+
+use std::fmt;
+use std::path::PathBuf;
+
+use jiff::Timestamp;
+
+use crate::{Fault, QuarantineCause, Refused};
+
+#[derive(Clone, Debug, PartialEq, Eq)]
+pub enum Reason {
+    Starting,
+    Running,
+    /// Closed, with a worker that is given time to commit and push.
+    Finishing,
+    /// It may have a worker that cannot be seen.
+    Unknown(String),
+
+    Unmanaged,
+    Draft,
+    NoStatus,
+    Closed,
+    Elsewhere(String),
+    /// A standing role between runs, with its next one.
+    Scheduled(Option<Timestamp>),
+    /// A pinned role that has not asked for a successor.
+    AwaitsDispatch,
+
+    NoHost,
+    Unreadable(String),
+    Invalid(Vec<Fault>),
+    /// A standing role that is armed but carries a verdict.
+    Judged,
+    Killed,
+    RolledBack,
+    /// Its uid is also in these files.
+    Duplicate(Vec<PathBuf>),
+    /// This other host began a run that has not been seen to end.
+    ForeignRun(String),
+    Backoff {
+        crashes: u32,
+        until: Timestamp,
+    },
+    Breaker {
+        exits: u32,
+        until: Timestamp,
+    },
+    Refused(Refused),
+    Quarantined {
+        cause: QuarantineCause,
+        since: Timestamp,
+    },
+    RepositoryBusy(String),
+    Queued {
+        max_workers: usize,
+    },
+}
+
+impl Reason {
+    /// A name for programs to match on.
+    pub fn code(&self) -> &'static str {
+        match self {
+            Self::Starting => "starting",
+            Self::Running => "running",
+            Self::Finishing => "finishing",
+            Self::Unknown(_) => "liveness_unknown",
+            Self::Unmanaged => "no_shuttle_block",
+            Self::Draft => "draft",
+            Self::NoStatus => "no_status",
+            Self::Closed => "closed",
+            Self::Elsewhere(_) => "homed_elsewhere",
+            Self::Scheduled(_) => "scheduled",
+            Self::AwaitsDispatch => "awaits_dispatch",
+            Self::NoHost => "no_host",
+            Self::Unreadable(_) => "unreadable",
+            Self::Invalid(_) => "invalid",
+            Self::Judged => "judged",
+            Self::Killed => "killed",
+            Self::RolledBack => "rolled_back",
+            Self::Duplicate(_) => "duplicate_uid",
+            Self::ForeignRun(_) => "foreign_run",
+            Self::Backoff { .. } => "backoff",
+            Self::Breaker { .. } => "resume_loop",
+            Self::Refused(refused) => refused.refusal.code.as_str(),
+            Self::Quarantined { .. } => "boot_quarantine",
+            Self::RepositoryBusy(_) => "repository_busy",
+            Self::Queued { .. } => "queued",
+        }
+    }
+
+    /// Whether the task should be running and is not known to be.
+    pub fn is_hold(&self) -> bool {
+        !matches!(
+            self,
+            Self::Starting
+                | Self::Running
+                | Self::Finishing
+                | Self::Unmanaged
+                | Self::Draft
+                | Self::NoStatus
+                | Self::Closed
+                | Self::Elsewhere(_)
+                | Self::Scheduled(_)
+                | Self::AwaitsDispatch
+        )
+    }
+
+    /// When the reason runs out by itself.
+    pub fn until(&self) -> Option<Timestamp> {
+        match self {
+            Self::Scheduled(next) => *next,
+            Self::Backoff { until, .. } | Self::Breaker { until, .. } => Some(*until),
+            Self::Refused(refused) => Some(refused.retry_at()),
+            _ => None,
+        }
+    }
+}
+
+/// A sentence or two, with the cause and the next step. Times are left to [`Reason::until`].
+impl fmt::Display for Reason {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        match self {
+            Self::Starting => write!(f, "Starting."),
+            Self::Running => write!(f, "Running."),
+            Self::Finishing => write!(f, "Closed; its worker is finishing up."),
+            Self::Unknown(why) => write!(f, "Its worker may still be running: {why}."),
+            Self::Unmanaged => write!(f, "It has no shuttle block; `shuttle install` adds one."),
+            Self::Draft => write!(f, "A draft; `shuttle resume` arms it."),
+            Self::NoStatus => write!(
+                f,
+                "Its status is not active, open or closed; `shuttle resume` arms it."
+            ),
+            Self::Closed => write!(f, "Closed; `shuttle reopen` arms it again."),
+            Self::Elsewhere(host) => write!(f, "It runs on {host}."),
+            Self::Scheduled(Some(_)) => write!(f, "Waiting for its next scheduled run."),
+            Self::Scheduled(None) => write!(
+                f,
+                "Its schedule never fires; change it with `shuttle reshape`."
+            ),
+            Self::AwaitsDispatch => write!(
+                f,
+                "A pinned role runs when asked; `shuttle dispatch` starts it."
+            ),
+            Self::NoHost => write!(
+                f,
+                "No host runs it; set shuttle.host to the id that `shuttle host` prints."
+            ),
+            Self::Unreadable(problem) => write!(f, "Its file cannot be read: {problem}"),
+            Self::Invalid(faults) => write!(
+                f,
+                "Its shuttle block needs mending. {}",
+                Fault::join(faults)
+            ),
+            Self::Judged => write!(
+                f,
+                "It carries a verdict (tempered); `shuttle reopen` clears that."
+            ),
+            Self::Killed => write!(
+                f,
+                "Its worker was stopped on purpose; `shuttle resume` starts it again."
+            ),
+            Self::RolledBack => write!(
+                f,
+                "The file is older than its last run here, as after a checkout of an old commit; \
+                 `shuttle resume` runs it anyway."
+            ),
+            Self::Duplicate(paths) => {
+                let paths: Vec<_> = paths.iter().map(|path| path.to_string_lossy()).collect();
+                write!(
+                    f,
+                    "Its id is also in {}; delete the id line from the copy, or choose this file with `shuttle resume`.",
+                    paths.join(" and ")
+                )
+            }
+            Self::ForeignRun(host) => write!(
+                f,
+                "A run began on {host} and has not been seen to end; once it has, `shuttle resume` starts it here."
+            ),
+            Self::Backoff { crashes, .. } => write!(
+                f,
+                "It crashed {crashes} times in a row; waiting to try again."
+            ),
+            Self::Breaker { exits, .. } => write!(
+                f,
+                "Parked after {exits} rapid exits. It is tried every 10 minutes; `shuttle resume` tries now."
+            ),
+            Self::Refused(refused) => refused.refusal.fmt(f),
+            Self::Quarantined { cause, .. } => {
+                write!(
+                    f,
+                    "Held by the boot quarantine, as {cause}; `shuttle daemon release` lets it run."
+                )
+            }
+            Self::RepositoryBusy(operation) => {
+                write!(
+                    f,
+                    "Waiting for the store's repository, which is in the middle of a {operation}."
+                )
+            }
+            Self::Queued { max_workers } => {
+                write!(
+                    f,
+                    "Queued until a worker is free; max_workers in host.json is {max_workers}."
+                )
+            }
+        }
+    }
+}

@@ -1,0 +1,183 @@
+//! What a host remembers about a task, apart from the fiber, where git cannot roll it back.
+
+use std::path::PathBuf;
+
+use jiff::Timestamp;
+use serde::{Deserialize, Serialize};
+
+use crate::{Node, Runtime, Task};
+
+#[derive(Clone, Debug, Default, PartialEq, Eq, Serialize, Deserialize)]
+#[serde(default)]
+pub struct Record {
+    /// The run that has begun and has not been seen to end.
+    pub run: Option<Run>,
+    pub last: Option<PastRun>,
+    /// The fiber's newest marker, as this host last wrote it or a verb accepted it.
+    pub known_marker: Option<Timestamp>,
+    /// Runs in a row that ended quickly and left the task armed.
+    pub rapid_exits: u32,
+    /// Crashes in a row among those.
+    pub crashes: u32,
+    /// The worker was killed with the task left armed, so the task waits for a verb.
+    pub killed: bool,
+    pub duplicate: Option<Duplicate>,
+    /// When a verb last said what should happen.
+    pub verb_at: Option<Timestamp>,
+}
+
+impl Record {
+    /// A verb has said what should happen to the task as it now is, which lifts every hold.
+    pub fn acknowledge(&mut self, task: &Task, now: Timestamp) {
+        self.forgive();
+        self.verb_at = Some(now);
+        self.known_marker = task.markers().latest();
+        if self.duplicate.is_some() {
+            self.duplicate = Some(Duplicate::Chosen(task.path.clone()));
+        }
+    }
+
+    /// Forgets the failures and the kill that were holding the task.
+    pub fn forgive(&mut self) {
+        (self.rapid_exits, self.crashes, self.killed) = (0, 0, false);
+    }
+
+    /// The run is known to have started, as this process.
+    pub fn confirm(&mut self, process: Process) {
+        if let Some(run) = &mut self.run {
+            run.pane.process = Some(process);
+            run.displaced = None;
+            self.known_marker = self.known_marker.max(Some(run.dispatched_at));
+        }
+    }
+}
+
+/// What is known about a uid that was found in several files.
+#[derive(Clone, Debug, PartialEq, Eq, Serialize, Deserialize)]
+#[serde(rename_all = "snake_case")]
+pub enum Duplicate {
+    Seen,
+    /// A verb has since named this file, so it alone may run.
+    Chosen(PathBuf),
+}
+
+/// A run, recorded before anything is started.
+#[derive(Clone, Debug, PartialEq, Eq, Serialize, Deserialize)]
+pub struct Run {
+    /// Unique to the run. Names its directory, and marks its processes.
+    pub token: String,
+    pub fiber_id: String,
+    pub path: PathBuf,
+    pub store: PathBuf,
+    pub cwd: PathBuf,
+    pub dispatched_at: Timestamp,
+    pub node: Node,
+    pub pane: Pane,
+    pub agent: String,
+    /// The agent's `cli`.
+    pub harness: String,
+    pub session_uuid: Option<String>,
+    pub run_id: Option<String>,
+    pub is_resumed: bool,
+    /// The fiber's runtime keys from before, put back if the run never starts.
+    pub displaced: Option<Runtime>,
+    /// Someone has asked for the worker to be ended. Whoever sees this finishes the job.
+    pub is_stopping: bool,
+    /// A standing run that was accepted before its worker ended needs no review.
+    pub is_accepted: bool,
+    pub closing: Option<Closing>,
+}
+
+impl Run {
+    /// An intent, whose agent has yet to be filled in.
+    pub fn new(
+        token: String,
+        task: &Task,
+        runtime: &Runtime,
+        node: Node,
+        pane: Pane,
+        now: Timestamp,
+    ) -> Self {
+        Self {
+            token,
+            fiber_id: task.id.clone(),
+            path: task.path.clone(),
+            store: task.store.to_path_buf(),
+            cwd: task.store.to_path_buf(),
+            dispatched_at: runtime.markers.dispatched_at.unwrap_or(now),
+            node,
+            pane,
+            agent: String::new(),
+            harness: String::new(),
+            session_uuid: runtime.session_uuid.clone(),
+            run_id: runtime.run_id.clone(),
+            is_resumed: false,
+            displaced: None,
+            is_stopping: false,
+            is_accepted: false,
+            closing: None,
+        }
+    }
+
+    pub fn is_confirmed(&self) -> bool {
+        self.pane.process.is_some()
+    }
+}
+
+/// Where in tmux a run is.
+#[derive(Clone, Debug, PartialEq, Eq, Serialize, Deserialize)]
+pub struct Pane {
+    pub socket: PathBuf,
+    pub session: String,
+    /// Absent between the intent to launch and the proof of it.
+    pub process: Option<Process>,
+}
+
+/// The first process of a worker's pane.
+#[derive(Clone, Debug, PartialEq, Eq, Hash, Serialize, Deserialize)]
+pub struct Process {
+    pub pid: i32,
+    /// The system's own word for when it started, which tells it from a later holder of the pid.
+    pub started: String,
+    pub pane_id: String,
+}
+
+/// The task was closed while its worker was still running.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize)]
+pub struct Closing {
+    pub since: Timestamp,
+    /// Closed by a verb from outside, so the worker does not know and will not wind up.
+    pub by_user: bool,
+}
+
+/// The last run that ended.
+#[derive(Clone, Debug, PartialEq, Eq, Serialize, Deserialize)]
+pub struct PastRun {
+    pub token: String,
+    pub dispatched_at: Timestamp,
+    pub ended_at: Timestamp,
+    pub ending: Ending,
+    pub agent: String,
+    pub harness: String,
+    pub session_uuid: Option<String>,
+    pub exit: Exit,
+}
+
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize)]
+#[serde(rename_all = "snake_case")]
+pub enum Ending {
+    HandedOff,
+    Closed,
+    Stopped,
+    /// Any end that nobody asked for, whatever the exit status.
+    Crashed,
+}
+
+/// What a worker left behind.
+#[derive(Clone, Debug, Default, PartialEq, Eq, Serialize, Deserialize)]
+pub struct Exit {
+    /// Absent if the pane was killed from outside.
+    pub status: Option<i32>,
+    /// The last lines on its screen.
+    pub output: String,
+}

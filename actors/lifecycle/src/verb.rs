@@ -1,0 +1,541 @@
+//! What each verb does to a task. The CLI, the API and a drag on the board all end here.
+
+use config::Registry;
+use fiber::Status;
+use jiff::Timestamp;
+use serde_json::{Map, Value, json};
+
+use crate::{Block, Closing, Edit, Fault, Kind, Record, ScheduleSpec, Surface, Task};
+
+#[derive(Clone, Debug, PartialEq)]
+pub enum Verb {
+    /// Adds a block: `install`, `repeat` and `pin`.
+    Install {
+        kind: Kind,
+        host: Option<String>,
+        axes: Axes,
+        schedule: Option<ScheduleSpec>,
+        as_draft: bool,
+    },
+    Reshape {
+        kind: Option<Kind>,
+        expr: Option<String>,
+        tz: Option<String>,
+    },
+    Uninstall,
+    Pause {
+        kill: bool,
+    },
+    Resume {
+        project_dir: Option<String>,
+    },
+    Close {
+        verdict: Option<bool>,
+        kill: bool,
+    },
+    Accept,
+    Reopen {
+        as_draft: bool,
+        project_dir: Option<String>,
+        conclude: bool,
+    },
+    /// `set-agent` and `set-model`.
+    SetAxes(Axes),
+    SetOutcome(String),
+    /// Replaces the `collaboration` map, or removes it.
+    Assign(Option<Map<String, Value>>),
+    Handoff,
+    MarkRuntime(RuntimeMarks),
+}
+
+/// How a task is run. `None` leaves a key as it is; an empty `effort` removes it.
+#[derive(Clone, Debug, Default, PartialEq, Eq)]
+pub struct Axes {
+    pub project_dir: Option<String>,
+    pub agent: Option<String>,
+    pub effort: Option<String>,
+    pub chrome: Option<bool>,
+    pub surface: Option<Surface>,
+}
+
+#[derive(Clone, Debug, Default, PartialEq, Eq)]
+pub struct RuntimeMarks {
+    pub dispatched_at: Option<Timestamp>,
+    pub handed_off_at: Option<Timestamp>,
+    pub session_uuid: Option<String>,
+    pub run_id: Option<String>,
+    pub meeting: Option<String>,
+}
+
+pub struct Context<'a> {
+    pub host: &'a str,
+    pub agents: &'a Registry,
+    pub now: Timestamp,
+}
+
+/// What a verb comes to.
+#[derive(Clone, Debug, PartialEq)]
+pub struct Change {
+    pub edits: Vec<Edit>,
+    /// What was done, in a line for the user.
+    pub summary: String,
+}
+
+#[derive(Clone, Debug, PartialEq, Eq, thiserror::Error)]
+pub enum VerbError {
+    #[error("{0} has no shuttle block; add one with `shuttle install`, `repeat` or `pin`")]
+    NoBlock(String),
+    #[error("{id} belongs to host {owner}, and this is {host}; run the command there")]
+    Elsewhere {
+        id: String,
+        owner: String,
+        host: String,
+    },
+    #[error("project_dir: {0} needs one before it can be armed; pass --project-dir")]
+    NeedsProjectDir(String),
+    #[error("{}", Fault::join(.0))]
+    Invalid(Vec<Fault>),
+    #[error("{0}")]
+    WrongState(String),
+}
+
+impl Verb {
+    /// The directory as the user typed it, for the caller to expand and check.
+    pub fn project_dir_mut(&mut self) -> Option<&mut String> {
+        match self {
+            Self::Install { axes, .. } | Self::SetAxes(axes) => axes.project_dir.as_mut(),
+            Self::Resume { project_dir } | Self::Reopen { project_dir, .. } => project_dir.as_mut(),
+            _ => None,
+        }
+    }
+
+    /// Whether it can start or end a worker, and so must not act on a guessed id.
+    pub fn launches_or_kills(&self) -> bool {
+        self.sets_status() || *self == Self::Handoff
+    }
+
+    /// Whether it stops the worker once the status is written.
+    pub fn kills(&self) -> bool {
+        matches!(
+            self,
+            Self::Pause { kill: true } | Self::Close { kill: true, .. }
+        )
+    }
+
+    fn sets_status(&self) -> bool {
+        matches!(
+            self,
+            Self::Install { .. }
+                | Self::Pause { .. }
+                | Self::Resume { .. }
+                | Self::Close { .. }
+                | Self::Accept
+                | Self::Reopen { .. }
+        )
+    }
+
+    /// Notes in the host's record that the verb took `before` to `after`.
+    ///
+    /// `by_worker` says that the task's own worker gave it.
+    pub fn note(
+        &self,
+        record: &mut Record,
+        before: &Task,
+        after: &Task,
+        by_worker: bool,
+        now: Timestamp,
+    ) {
+        if !self.sets_status() {
+            return;
+        }
+        record.acknowledge(after, now);
+        // With a uid in two files, the run may be the other one's.
+        let Some(run) = record
+            .run
+            .as_mut()
+            .filter(|run| record.duplicate.is_none() || run.path == after.path)
+        else {
+            return;
+        };
+        record.known_marker = record
+            .known_marker
+            .max(run.is_confirmed().then_some(run.dispatched_at));
+        match self {
+            // A worker that has closed its task is let finish, whatever the verdict.
+            Self::Close { .. } if before.is_closed() => {}
+            _ if self.kills() => run.is_stopping = true,
+            Self::Close { .. } => {
+                run.closing = Some(Closing {
+                    since: now,
+                    by_user: !by_worker,
+                })
+            }
+            Self::Accept => run.is_accepted = true,
+            Self::Resume { .. } if before.is_closed() => run.is_accepted = true,
+            _ => {}
+        }
+    }
+}
+
+/// Works out the edits for a verb, or refuses it.
+pub fn apply(verb: &Verb, task: &Task, context: &Context<'_>) -> Result<Change, VerbError> {
+    let id = &task.id;
+    let done = |what: &str, edits| {
+        Ok(Change {
+            edits,
+            summary: format!("{what} {id}"),
+        })
+    };
+    let is_for_any_host = matches!(verb, Verb::Install { .. } | Verb::Assign(_) | Verb::Handoff);
+    if let Some(owner) = task
+        .host()
+        .filter(|owner| *owner != context.host && !is_for_any_host)
+    {
+        return Err(VerbError::Elsewhere {
+            id: id.clone(),
+            owner: owner.to_owned(),
+            host: context.host.to_owned(),
+        });
+    }
+    match (verb, &task.block) {
+        (Verb::Install { .. }, Some(_)) => Err(VerbError::WrongState(format!(
+            "{id} already has a shuttle block; change it with `shuttle reshape` or `set-agent`, or arm it with `resume`"
+        ))),
+        (
+            Verb::Install {
+                kind,
+                host,
+                axes,
+                schedule,
+                as_draft,
+            },
+            None,
+        ) => {
+            let block = Block {
+                declared_kind: Some(*kind),
+                host: Some(host.as_deref().unwrap_or(context.host).to_owned()),
+                schedule: schedule.clone(),
+                ..Block::default()
+            };
+            install(
+                task,
+                &axes.over(&block),
+                *as_draft || *kind == Kind::Pinned,
+                context,
+            )
+        }
+        (Verb::SetOutcome(text), _) => {
+            done("Set the outcome of", vec![Edit::Outcome(text.clone())])
+        }
+        (Verb::Assign(map), _) => done(
+            "Set the collaboration of",
+            vec![Edit::put(&["collaboration"], map.clone())],
+        ),
+        (Verb::Uninstall, None) => done("There is no shuttle block in", Vec::new()),
+        (_, None) => Err(VerbError::NoBlock(id.clone())),
+
+        (Verb::Uninstall, Some(_)) => done(
+            "Removed the shuttle block from",
+            vec![Edit::Remove(vec!["shuttle"])],
+        ),
+        (Verb::Reshape { kind, expr, tz }, Some(block)) => {
+            reshape(task, block, kind.unwrap_or(block.kind()), expr, tz)
+        }
+        (Verb::Pause { .. }, Some(_)) => done("Paused", Edit::move_to(Status::Open, None)),
+        (Verb::Resume { project_dir }, Some(block))
+            if task.is_in_review() && block.kind() == Kind::Standing =>
+        {
+            accept(task, block, project_dir, context)
+        }
+        (Verb::Resume { .. }, Some(_)) if task.is_closed() => Err(VerbError::WrongState(format!(
+            "{id} is closed; `shuttle reopen` arms it again"
+        ))),
+        (Verb::Resume { project_dir }, Some(block)) => {
+            done("Armed", arm(task, block, project_dir, context)?)
+        }
+        (Verb::Close { verdict, .. }, Some(_)) => {
+            let what = verdict.map_or(
+                "Closed",
+                |accepted| if accepted { "Accepted" } else { "Discarded" },
+            );
+            done(what, Edit::move_to(Status::Closed, *verdict))
+        }
+        (Verb::Accept, Some(block)) => accept(task, block, &None, context),
+        (
+            Verb::Reopen {
+                as_draft,
+                project_dir,
+                conclude,
+            },
+            Some(block),
+        ) => {
+            let mut edits = if *as_draft {
+                [
+                    Axes::in_dir(project_dir).edits(),
+                    Edit::move_to(Status::Open, None),
+                ]
+                .concat()
+            } else {
+                arm(task, block, project_dir, context)?
+            };
+            edits.extend(conclude.then(|| Edit::conclude(task.markers(), context.now)));
+            done(
+                if *as_draft {
+                    "Reopened as a draft:"
+                } else {
+                    "Reopened"
+                },
+                edits,
+            )
+        }
+        (Verb::SetAxes(axes), Some(block)) => {
+            axes.over(block)
+                .resolve_agent(context.agents)
+                .map_err(|fault| VerbError::Invalid(vec![fault]))?;
+            done("Set the next launch of", axes.edits())
+        }
+        (Verb::Handoff, Some(_)) => done(
+            "Handed off",
+            vec![Edit::conclude(task.markers(), context.now)],
+        ),
+        (Verb::MarkRuntime(marks), Some(_)) => done("Marked the run of", marks.edits()),
+    }
+}
+
+fn checked(faults: Vec<Fault>) -> Result<(), VerbError> {
+    if faults.is_empty() {
+        Ok(())
+    } else {
+        Err(VerbError::Invalid(faults))
+    }
+}
+
+fn install(
+    task: &Task,
+    block: &Block,
+    as_draft: bool,
+    context: &Context<'_>,
+) -> Result<Change, VerbError> {
+    let id = &task.id;
+    if !as_draft && task.is_closed() {
+        return Err(VerbError::WrongState(format!(
+            "{id} is closed, so it was not armed; open it first with `felt edit {id} -s open`"
+        )));
+    }
+    if block.project_dir.is_none() && (!as_draft || block.kind() != Kind::Oneshot) {
+        return Err(VerbError::NeedsProjectDir(id.clone()));
+    }
+    checked(block.validate(context.agents))?;
+    let keys = [
+        ("kind", json!(block.kind())),
+        ("host", json!(block.host)),
+        ("project_dir", json!(block.project_dir)),
+        ("agent", json!(block.agent)),
+        ("effort", json!(block.effort)),
+        ("chrome", json!(block.chrome.then_some(true))),
+        (
+            "surface",
+            json!((block.surface != Surface::Cli).then_some(block.surface)),
+        ),
+        ("schedule", json!(block.schedule)),
+    ];
+    let map: Map<_, _> = keys
+        .into_iter()
+        .filter(|(_, value)| !value.is_null())
+        .map(|(key, value)| (key.to_owned(), value))
+        .collect();
+    let mut edits = Edit::move_to(
+        if as_draft {
+            Status::Open
+        } else {
+            Status::Active
+        },
+        None,
+    );
+    edits.push(Edit::Set(vec!["shuttle"], map.into()));
+    let host = block.host.as_deref().unwrap_or_default();
+    let state = if as_draft { "not armed" } else { "armed" };
+    let mut summary = format!(
+        "Installed {id} on {host}: {}, {state}",
+        block.kind().as_str()
+    );
+    if let Ok(Some(schedule)) = block.resolve_schedule() {
+        let next = schedule
+            .next_after(context.now)
+            .map_or("never".to_owned(), |tick| schedule.display(tick));
+        summary = format!("{summary}, next due {next}");
+    }
+    Ok(Change { edits, summary })
+}
+
+fn reshape(
+    task: &Task,
+    block: &Block,
+    kind: Kind,
+    expr: &Option<String>,
+    tz: &Option<String>,
+) -> Result<Change, VerbError> {
+    let mut edits = vec![Edit::block("kind", Some(kind.as_str()))];
+    if kind == Kind::Standing {
+        let old = block.schedule.as_ref();
+        let old_tz = old.map(|old| old.tz.clone()).filter(|tz| !tz.is_empty());
+        let schedule = expr
+            .clone()
+            .or_else(|| old.map(|old| old.expr.clone()))
+            .map(|expr| ScheduleSpec {
+                expr,
+                tz: tz
+                    .clone()
+                    .or(old_tz.clone())
+                    .unwrap_or_else(|| "UTC".to_owned()),
+            });
+        let reshaped = Block {
+            declared_kind: Some(kind),
+            schedule: schedule.clone(),
+            ..block.clone()
+        };
+        checked(reshaped.resolve_schedule().err().into_iter().collect())?;
+        match schedule {
+            // A whole schedule is edited key by key, so that its other keys survive.
+            Some(new) if old_tz.is_some() => {
+                edits.extend(
+                    expr.is_some()
+                        .then(|| Edit::put(&["shuttle", "schedule", "expr"], Some(new.expr))),
+                );
+                edits.extend(
+                    tz.is_some()
+                        .then(|| Edit::put(&["shuttle", "schedule", "tz"], Some(new.tz))),
+                );
+            }
+            new => edits.push(Edit::block("schedule", Some(json!(new)))),
+        }
+    } else if expr.is_some() || tz.is_some() {
+        return Err(VerbError::Invalid(vec![Fault::new(
+            "schedule",
+            "only a standing role has one",
+        )]));
+    } else {
+        edits.push(Edit::block("schedule", None::<Value>));
+    }
+    Ok(Change {
+        edits,
+        summary: format!("Reshaped {} as {}", task.id, kind.as_str()),
+    })
+}
+
+/// The arming gate: the block needs a directory and nothing wrong with it.
+fn arm(
+    task: &Task,
+    block: &Block,
+    project_dir: &Option<String>,
+    context: &Context<'_>,
+) -> Result<Vec<Edit>, VerbError> {
+    let axes = Axes::in_dir(project_dir);
+    let block = axes.over(block);
+    if block.project_dir.is_none() {
+        return Err(VerbError::NeedsProjectDir(task.id.clone()));
+    }
+    checked(block.faults(context.agents))?;
+    Ok([axes.edits(), Edit::move_to(Status::Active, None)].concat())
+}
+
+fn accept(
+    task: &Task,
+    block: &Block,
+    project_dir: &Option<String>,
+    context: &Context<'_>,
+) -> Result<Change, VerbError> {
+    let id = &task.id;
+    let edits = match block.kind() {
+        Kind::Oneshot => {
+            return Err(VerbError::WrongState(format!(
+                "{id} is a oneshot; accept its work with `shuttle close {id} --tempered=true`"
+            )));
+        }
+        _ if task.verdict.is_some() || !(task.is_closed() || task.is_armed()) => {
+            return Err(VerbError::WrongState(format!(
+                "{id} has no run that awaits review; `shuttle reopen` arms it"
+            )));
+        }
+        Kind::Pinned => Edit::move_to(Status::Open, None),
+        Kind::Standing => {
+            let mut edits = if task.is_closed() {
+                arm(task, block, project_dir, context)?
+            } else {
+                Vec::new()
+            };
+            edits.push(Edit::conclude(task.markers(), context.now));
+            edits
+        }
+    };
+    Ok(Change {
+        edits,
+        summary: format!("Accepted the run of {id}"),
+    })
+}
+
+impl Axes {
+    fn in_dir(project_dir: &Option<String>) -> Self {
+        Self {
+            project_dir: project_dir.clone(),
+            ..Self::default()
+        }
+    }
+
+    fn effort(&self) -> Option<Option<String>> {
+        self.effort
+            .as_ref()
+            .map(|effort| Some(effort.clone()).filter(|effort| !effort.is_empty()))
+    }
+
+    /// The block as it would be with these set.
+    pub fn over(&self, block: &Block) -> Block {
+        Block {
+            project_dir: self
+                .project_dir
+                .clone()
+                .or_else(|| block.project_dir.clone()),
+            agent: self.agent.clone().or_else(|| block.agent.clone()),
+            effort: self.effort().unwrap_or_else(|| block.effort.clone()),
+            chrome: self.chrome.unwrap_or(block.chrome),
+            surface: self.surface.unwrap_or(block.surface),
+            ..block.clone()
+        }
+    }
+
+    fn edits(&self) -> Vec<Edit> {
+        [
+            self.project_dir
+                .as_deref()
+                .map(|dir| Edit::block("project_dir", Some(dir))),
+            self.agent
+                .as_deref()
+                .map(|agent| Edit::block("agent", Some(agent))),
+            self.effort().map(|effort| Edit::block("effort", effort)),
+            self.chrome
+                .map(|chrome| Edit::block("chrome", chrome.then_some(true))),
+            self.surface
+                .map(|surface| Edit::block("surface", Some(surface.as_str()))),
+        ]
+        .into_iter()
+        .flatten()
+        .collect()
+    }
+}
+
+impl RuntimeMarks {
+    fn edits(&self) -> Vec<Edit> {
+        let text = |time: Option<Timestamp>| time.map(|time| time.to_string());
+        [
+            ("dispatched_at", text(self.dispatched_at)),
+            ("session_uuid", self.session_uuid.clone()),
+            ("run_id", self.run_id.clone()),
+            ("handed_off_at", text(self.handed_off_at)),
+            ("meeting", self.meeting.clone()),
+        ]
+        .into_iter()
+        .filter(|(_, value)| value.is_some())
+        .map(|(key, value)| Edit::runtime(key, value))
+        .collect()
+    }
+}

@@ -1,0 +1,120 @@
+//! Everything that [`plan`](crate::plan) may know.
+
+use std::collections::{HashMap, HashSet};
+use std::path::{Path, PathBuf};
+use std::sync::Arc;
+
+use config::Registry;
+use jiff::{SignedDuration, Timestamp};
+use serde::{Deserialize, Serialize};
+
+use crate::{Key, Quarantine, Record, Refusal, Task};
+
+#[derive(Clone, Debug)]
+pub struct World {
+    pub host: String,
+    pub max_workers: usize,
+    pub agents: Arc<Registry>,
+    pub tasks: Vec<Arc<Task>>,
+    /// The files of each uid that is in more than one.
+    pub duplicates: HashMap<Key, Vec<PathBuf>>,
+    /// Stores whose repository is in the middle of something, and of what.
+    pub busy_stores: HashMap<Arc<Path>, String>,
+    pub records: HashMap<Key, Arc<Record>>,
+    /// Records that cannot be read, and why. Such a task may have a worker.
+    pub damaged_records: HashMap<Key, String>,
+    /// What is seen of each recorded run. One that is missing here is unknown.
+    pub workers: HashMap<Key, Worker>,
+    /// Live tmux sessions with a worker's name that no record accounts for.
+    pub stray_sessions: Vec<String>,
+    /// Launches that were refused, whose fiber and settings have not changed since.
+    pub refused: HashMap<Key, Refused>,
+    pub quarantine: Option<Quarantine>,
+    /// Tasks with a step under way, and whether that step may start a worker.
+    pub in_progress: HashMap<Key, bool>,
+    /// Tasks whose last step failed, and that get no other for the moment.
+    pub resting: HashSet<Key>,
+}
+
+impl World {
+    pub fn new(host: String, max_workers: usize, agents: Arc<Registry>) -> Self {
+        Self {
+            host,
+            max_workers,
+            agents,
+            tasks: Vec::new(),
+            duplicates: HashMap::new(),
+            busy_stores: HashMap::new(),
+            records: HashMap::new(),
+            damaged_records: HashMap::new(),
+            workers: HashMap::new(),
+            stray_sessions: Vec::new(),
+            refused: HashMap::new(),
+            quarantine: None,
+            in_progress: HashMap::new(),
+            resting: HashSet::new(),
+        }
+    }
+}
+
+/// One boot of one machine. Several machines may share a home, and so a host id and its records.
+#[derive(Clone, Debug, Default, PartialEq, Eq, Serialize, Deserialize)]
+pub struct Node {
+    pub name: String,
+    pub boot: String,
+}
+
+#[derive(Clone, Debug, PartialEq, Eq)]
+pub struct Worker {
+    pub liveness: Liveness,
+    pub activity: Activity,
+}
+
+#[derive(Clone, Debug, PartialEq, Eq)]
+pub enum Liveness {
+    Alive,
+    /// The recorded process is gone.
+    Dead,
+    /// Nothing can be proved, for the reason given. It never starts a second worker.
+    Unknown(String),
+}
+
+/// What a live worker is doing, as far as its harness tells.
+#[derive(Clone, Debug, Default, PartialEq, Eq)]
+pub struct Activity {
+    pub phase: Phase,
+    /// Why it needs the user, or what limits it.
+    pub detail: Option<String>,
+    pub at: Option<Timestamp>,
+}
+
+#[derive(Clone, Copy, Debug, Default, PartialEq, Eq, Serialize, Deserialize)]
+#[serde(rename_all = "lowercase")]
+pub enum Phase {
+    #[default]
+    Unknown,
+    Working,
+    /// Its turn has ended.
+    Waiting,
+    /// It needs the user.
+    Attention,
+    /// It has hit its provider's usage limit.
+    Limited,
+}
+
+/// A launch that was refused, perhaps several times.
+#[derive(Clone, Debug, PartialEq, Eq)]
+pub struct Refused {
+    pub refusal: Refusal,
+    pub attempts: u32,
+    pub first_at: Timestamp,
+    pub last_at: Timestamp,
+}
+
+impl Refused {
+    /// The cause may pass with no event to show it, as when a directory is mounted.
+    pub fn retry_at(&self) -> Timestamp {
+        let seconds = (1_i64 << self.attempts.min(9)).min(300);
+        crate::plan::later(self.last_at, SignedDuration::from_secs(seconds))
+    }
+}

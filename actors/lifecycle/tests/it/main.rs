@@ -1,0 +1,6 @@
+mod block;
+mod model;
+mod plan;
+mod schedule;
+mod simulation;
+mod tables;
