@@ -1,0 +1,19 @@
+//! Fiber I/O for shuttle: a watched index of every store, and edits under a fiber's lock.
+//!
+//! It also keeps the settings current, since they say which stores there are. It knows nothing of
+//! workers.
+
+mod actor;
+mod files;
+mod index;
+mod locate;
+mod settings;
+mod watch;
+mod writer;
+
+pub use actor::Stores;
+pub use index::{Entry, Index, Listing};
+pub use locate::{LocateError, Location};
+pub use settings::{LiveSettings, Settings, SettingsError};
+pub use watch::{Changes, Pace, Watch};
+pub use writer::LockedTask;

@@ -1,0 +1,95 @@
+//! Finding the fiber that a request names.
+
+use std::path::{Path, PathBuf};
+use std::sync::Arc;
+
+use fiber::{Fiber, Resolved, Store};
+use lifecycle::{Key, Task};
+
+use crate::Index;
+
+/// Where a fiber is.
+#[derive(Clone, Debug, PartialEq, Eq)]
+pub struct Location {
+    pub id: String,
+    /// The file, with symlinks resolved.
+    pub path: PathBuf,
+    /// The directory that holds the `.felt` in which it has that id.
+    pub store: Arc<Path>,
+}
+
+#[derive(Debug, thiserror::Error)]
+pub enum LocateError {
+    #[error("no fiber in the daemon's stores has the id or uid {0:?}")]
+    NotFound(String),
+    #[error("{name} is the uid of {}; name one by its path, and delete the id line from the copy", ids.join(" and "))]
+    Ambiguous { name: String, ids: Vec<String> },
+}
+
+impl Location {
+    pub fn of(task: &Task) -> Self {
+        Self {
+            id: task.id.clone(),
+            path: task.path.clone(),
+            store: task.store.clone(),
+        }
+    }
+
+    /// Where a query of `store` led.
+    pub fn resolved(store: &Store, resolved: Resolved) -> Self {
+        let store = resolved
+            .enclosing
+            .as_ref()
+            .unwrap_or(store)
+            .project_dir()
+            .into();
+        Self {
+            id: resolved.id,
+            path: resolved.path,
+            store,
+        }
+    }
+
+    /// Reads the fiber as it is now, without its lock.
+    pub fn read(&self) -> fiber::Result<Task> {
+        Ok(Task::of(
+            &Fiber::read(&self.path, &self.id)?,
+            self.store.clone(),
+        ))
+    }
+}
+
+impl Index {
+    /// Finds a fiber by its uid or its exact id, never by a guess. The first store wins an id.
+    ///
+    /// It may read the disk, for a fiber that is not on the board.
+    pub fn locate(&self, name: &str) -> Result<Location, LocateError> {
+        let tasks = || self.entries().iter().map(|entry| &entry.task);
+        let key = Key::of_uid(name);
+        let by_uid: Vec<_> = tasks()
+            .filter(|task| task.key == key && key.ulid().is_some())
+            .collect();
+        let listed = match by_uid.as_slice() {
+            [] => tasks().find(|task| task.id == name),
+            [task] => Some(*task),
+            several => {
+                return Err(LocateError::Ambiguous {
+                    name: name.to_owned(),
+                    ids: several.iter().map(|task| task.id.clone()).collect(),
+                });
+            }
+        };
+        let on_disk = |dir: &PathBuf| {
+            let store = Store::open(dir).ok()?;
+            let found = store
+                .resolve(name, dir)
+                .ok()
+                .filter(|found| found.id == name || key.ulid().is_some() && !found.guess)?;
+            Some(Location::resolved(&store, found))
+        };
+        let found = listed
+            .map(|task| Location::of(task))
+            .or_else(|| self.dirs().iter().find_map(on_disk));
+        found.ok_or_else(|| LocateError::NotFound(name.to_owned()))
+    }
+}

@@ -1,0 +1,153 @@
+//! The settings in force, and the actor that keeps them current.
+
+use std::path::PathBuf;
+use std::sync::Arc;
+
+use config::{DirList, Env, FileError, HostConfig, HostError, Registry};
+use runtime::Child;
+use tokio::sync::{Notify, watch};
+
+use crate::{Pace, Watch};
+
+#[derive(Clone, Debug, PartialEq, Eq)]
+pub struct Settings {
+    pub env: Env,
+    pub host_id: String,
+    pub host: HostConfig,
+    /// The directories that hold a `.felt`.
+    pub stores: Vec<PathBuf>,
+    pub agents: Arc<Registry>,
+    /// Files that cannot be used as they stand. The last good reading of each stays in force.
+    pub problems: Vec<String>,
+}
+
+/// A setting that has no safe stand-in.
+#[derive(Debug, thiserror::Error)]
+pub enum SettingsError {
+    #[error(transparent)]
+    Host(#[from] HostError),
+    #[error(transparent)]
+    HostId(#[from] FileError),
+}
+
+impl Settings {
+    pub fn load(env: Env) -> Result<Self, SettingsError> {
+        let mut problems = Vec::new();
+        let mut note = |error: &FileError| problems.push(error.to_string());
+        Ok(Self {
+            host_id: config::host_id(&env)?,
+            host: HostConfig::load(&env)?,
+            stores: DirList::Stores
+                .load(&env)
+                .inspect_err(&mut note)
+                .unwrap_or_default(),
+            // The built-in agents are no stand-in: the file may name another default.
+            agents: Arc::new(
+                Registry::load(&env)
+                    .inspect_err(&mut note)
+                    .unwrap_or_else(Registry::unreadable),
+            ),
+            problems,
+            env,
+        })
+    }
+
+    /// The files as they are now. The host id, class and listener stay as they were at boot.
+    fn reloaded(&self) -> Self {
+        let mut next = Self {
+            problems: Vec::new(),
+            ..self.clone()
+        };
+        match HostConfig::load(&self.env) {
+            Ok(HostConfig { max_workers, .. }) => next.host.max_workers = max_workers,
+            Err(error) => next.problems.push(error.to_string()),
+        }
+        match DirList::Stores.load(&self.env) {
+            Ok(stores) => next.stores = stores,
+            Err(error) => next.problems.push(error.to_string()),
+        }
+        match Registry::load(&self.env) {
+            Ok(agents) => next.agents = Arc::new(agents),
+            Err(error) => next.problems.push(error.to_string()),
+        }
+        next
+    }
+}
+
+/// The daemon's settings, published to whoever holds a clone.
+#[derive(Clone)]
+pub struct LiveSettings(watch::Sender<Arc<Settings>>);
+
+impl LiveSettings {
+    pub fn new(settings: Settings) -> Self {
+        Self(watch::Sender::new(Arc::new(settings)))
+    }
+
+    pub fn current(&self) -> Arc<Settings> {
+        self.0.borrow().clone()
+    }
+
+    pub fn subscribe(&self) -> watch::Receiver<Arc<Settings>> {
+        self.0.subscribe()
+    }
+
+    /// Reads the files again now, for a caller that has just written one. It blocks.
+    pub fn reload(&self) {
+        self.0.send_if_modified(|settings| {
+            let next = settings.reloaded();
+            let has_changed = next != **settings;
+            if has_changed {
+                next.problems
+                    .iter()
+                    .for_each(|problem| tracing::warn!("{problem}"));
+                *settings = Arc::new(next);
+            }
+            has_changed
+        });
+    }
+
+    /// The `settings` branch of the tree.
+    pub fn child(&self) -> Child {
+        let live = self.clone();
+        Child::task("settings", move |tasks| {
+            let live = live.clone();
+            async move {
+                let changed = Arc::new(Notify::new());
+                let watch = live.watch(changed.clone());
+                loop {
+                    watch.take();
+                    let live = live.clone();
+                    tasks.blocking(move || live.reload()).await;
+                    tokio::time::timeout(Pace::default().wary, changed.notified())
+                        .await
+                        .ok();
+                }
+            }
+        })
+    }
+
+    fn watch(&self, changed: Arc<Notify>) -> Watch {
+        let paths = self.current().env.paths();
+        let mut files = Vec::new();
+        for file in [paths.host_config, paths.stores, paths.agents] {
+            // Only a directory that exists can be watched. Failing that, the timer finds the file.
+            let Some((dir, name)) = file.parent().zip(file.file_name()) else {
+                continue;
+            };
+            std::fs::create_dir_all(dir).ok();
+            // A dotfile manager leaves a link, and either end of it may change.
+            files.extend(dir.canonicalize().map(|dir| dir.join(name)));
+            files.extend(file.canonicalize());
+        }
+        let wanted = files.clone();
+        let mut watch = Watch::new(
+            move |path| wanted.iter().any(|file| file == path),
+            move || changed.notify_one(),
+        );
+        files
+            .iter()
+            .filter_map(|file| file.parent())
+            .for_each(|dir| watch.add(dir));
+        watch
+    }
+}

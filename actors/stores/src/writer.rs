@@ -1,0 +1,44 @@
+//! Editing a task under its fiber's lock.
+
+use fiber::{Editor, Fiber};
+use lifecycle::{Edit, Task};
+
+use crate::Location;
+
+/// A task that was read after its lock was taken. Dropping it writes nothing.
+pub struct LockedTask {
+    editor: Editor,
+    task: Task,
+}
+
+impl LockedTask {
+    pub fn open(location: &Location) -> fiber::Result<Self> {
+        let editor = Editor::open_as(&location.path, &location.id)?;
+        Ok(Self {
+            task: Task::of(editor.fiber(), location.store.clone()),
+            editor,
+        })
+    }
+
+    pub fn task(&self) -> &Task {
+        &self.task
+    }
+
+    pub fn fiber(&self) -> &Fiber {
+        self.editor.fiber()
+    }
+
+    /// Writes all the edits or none, gives the fiber a uid if it lacks one, and unlocks it.
+    pub fn commit(mut self, edits: &[Edit]) -> fiber::Result<Task> {
+        for edit in edits {
+            match edit {
+                Edit::Status(status) => self.editor.set_status(Some(status.clone())),
+                Edit::Outcome(text) => self.editor.set_outcome(text),
+                Edit::Set(path, value) => self.editor.set(path, value.clone()),
+                Edit::Remove(path) => self.editor.remove(path),
+            }?;
+        }
+        self.editor.ensure_uid()?;
+        Ok(Task::of(&self.editor.commit()?, self.task.store))
+    }
+}
