@@ -1,0 +1,195 @@
+//! The daemon's way to the workers: the `dispatch` branch of the tree, its snapshot, and requests.
+
+use std::sync::{Arc, Mutex, MutexGuard, PoisonError};
+use std::time::Duration;
+
+use jiff::Timestamp;
+use lifecycle::{Action, Launch, Liveness, Run, Target, Verb};
+use runtime::{Child, Handle, Supervisor};
+use stores::{LiveSettings, Location, Stores};
+use tokio::sync::watch;
+
+use crate::dispatcher::{Dispatcher, Message};
+use crate::heartbeat::Pulse;
+use crate::watcher::Watched;
+use crate::{Applied, Error, Overview, Site};
+
+const CALL_TIMEOUT: Duration = Duration::from_secs(5);
+
+/// Requests name a fiber by its uid or its exact path id, and return once the overview shows them.
+///
+/// They run under the same file locks as the CLI's, and never queue behind the dispatcher.
+#[derive(Clone)]
+pub struct Control(Arc<Shared>);
+
+struct Shared {
+    settings: LiveSettings,
+    stores: Stores,
+    site: Site,
+    pulse: Mutex<Pulse>,
+    overview: watch::Sender<Arc<Overview>>,
+    dispatcher: Handle<Message>,
+}
+
+impl Control {
+    /// Call it once for each boot, with the data directory locked.
+    pub fn new(settings: LiveSettings, stores: Stores) -> Self {
+        let site = Site::new(settings.current());
+        Self(Arc::new(Shared {
+            pulse: Mutex::new(Pulse::at_boot(&site, Timestamp::now())),
+            overview: watch::Sender::new(Arc::new(Overview::booting(settings.current()))),
+            dispatcher: Handle::new(),
+            site,
+            settings,
+            stores,
+        }))
+    }
+
+    /// The `dispatch` branch of the tree.
+    pub fn branch(&self) -> Supervisor {
+        let control = self.clone();
+        let dispatcher = Child::actor("dispatcher", &self.0.dispatcher, move |tasks| {
+            (
+                Dispatcher {
+                    control: control.clone(),
+                    tasks,
+                },
+                (),
+            )
+        });
+        let live = |overview: &Arc<Overview>| {
+            let workers = overview
+                .workers
+                .values()
+                .filter(|worker| worker.liveness == Liveness::Alive);
+            workers.map(|worker| Watched::of(worker)).collect()
+        };
+        let control = self.clone();
+        let watchers = Supervisor::dynamic_from(
+            "watchers",
+            self.subscribe(),
+            live,
+            move |watched: &Watched| watched.child(&control),
+        );
+        Supervisor::rest_for_one("dispatch")
+            .child(dispatcher)
+            .child(watchers.never_escalate())
+    }
+
+    pub fn overview(&self) -> Arc<Overview> {
+        self.0.overview.borrow().clone()
+    }
+
+    pub fn subscribe(&self) -> watch::Receiver<Arc<Overview>> {
+        self.0.overview.subscribe()
+    }
+
+    pub fn settings(&self) -> &LiveSettings {
+        &self.0.settings
+    }
+
+    pub fn stores(&self) -> &Stores {
+        &self.0.stores
+    }
+
+    /// This machine, under the settings now in force.
+    pub fn site(&self) -> Site {
+        self.0.site.with_settings(self.0.settings.current())
+    }
+
+    pub async fn apply(&self, fiber: &str, verb: Verb) -> Result<Applied, Error> {
+        self.request(fiber, move |site, location| site.apply(location, verb))
+            .await
+    }
+
+    pub async fn dispatch(&self, fiber: &str, launch: Launch) -> Result<Run, Error> {
+        self.request(fiber, move |site, location| {
+            site.dispatch(location, &launch)
+        })
+        .await
+    }
+
+    /// Returns the run that it ended, if there was one.
+    pub async fn kill(&self, fiber: &str) -> Result<Option<Run>, Error> {
+        self.request(fiber, Site::kill).await
+    }
+
+    /// Moves a card to a column. The action is known, and returned, even if it is then refused.
+    pub async fn transition(
+        &self,
+        fiber: &str,
+        target: Target,
+    ) -> Result<(Action, Result<(), Error>), Error> {
+        self.request(fiber, move |site, location| {
+            let task = location.read()?;
+            let action = Action::for_transition(&task, site.live_run(&task)?.is_some(), target);
+            let done = match action.verb() {
+                Some(verb) => site.apply(location, verb).map(drop),
+                None => site
+                    .dispatch(
+                        location,
+                        &Launch {
+                            ad_hoc: true,
+                            ..Launch::default()
+                        },
+                    )
+                    .map(drop),
+            };
+            Ok((action, done))
+        })
+        .await
+    }
+
+    /// Lifts the boot quarantine, if there is one.
+    pub async fn release(&self) -> Result<(), Error> {
+        self.0
+            .dispatcher
+            .call(CALL_TIMEOUT, Message::Release)
+            .await
+            .map_err(|error| Error::Unavailable(error.to_string()))
+    }
+
+    /// Runs `work` on a fiber. It runs to its end even if the caller goes away.
+    pub async fn request<T: Send + 'static>(
+        &self,
+        fiber: &str,
+        work: impl FnOnce(&Site, &Location) -> Result<T, Error> + Send + 'static,
+    ) -> Result<T, Error> {
+        let (site, index, name) = (self.site(), self.0.stores.index(), fiber.to_owned());
+        let blocking = tokio::task::spawn_blocking(move || {
+            let location = index.locate(&name)?;
+            let result = work(&site, &location);
+            let key = location.read().ok().map(|task| task.key);
+            Ok::<_, Error>((result, location, key))
+        });
+        let (result, location, key) = blocking
+            .await
+            .map_err(|error| Error::Unavailable(error.to_string()))??;
+        self.0.stores.refresh(&location.path).await;
+        // The work is done either way, and a dispatcher that is restarting will see it.
+        self.0
+            .dispatcher
+            .call(CALL_TIMEOUT, |reply| Message::Sync(key, reply))
+            .await
+            .ok();
+        result
+    }
+
+    pub(crate) fn wake(&self) {
+        self.0.dispatcher.cast(Message::Wake);
+    }
+
+    pub(crate) fn pulse(&self) -> MutexGuard<'_, Pulse> {
+        self.0.pulse.lock().unwrap_or_else(PoisonError::into_inner)
+    }
+
+    pub(crate) fn publish(&self, overview: Overview) {
+        self.0.overview.send_if_modified(|current| {
+            let has_changed = overview.differs_from(current);
+            if has_changed {
+                *current = Arc::new(overview);
+            }
+            has_changed
+        });
+    }
+}

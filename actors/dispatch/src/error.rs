@@ -1,0 +1,72 @@
+use std::io;
+use std::path::{Path, PathBuf};
+
+use lifecycle::{Refusal, RefusalCode, Run, VerbError};
+use stores::LocateError;
+
+use crate::TmuxError;
+
+#[derive(Debug, thiserror::Error)]
+pub enum Error {
+    #[error(transparent)]
+    Locate(#[from] LocateError),
+    #[error(transparent)]
+    Fiber(#[from] fiber::Error),
+    #[error(transparent)]
+    Verb(#[from] VerbError),
+    #[error(transparent)]
+    Refused(#[from] Refusal),
+    #[error("{} already has a worker, in tmux session {}", .0.fiber_id, .0.pane.session)]
+    AlreadyRunning(Box<Run>),
+    /// The worker can be neither seen nor ended from here, for this reason.
+    #[error("its worker may still be running: {0}")]
+    OutOfReach(String),
+    #[error("project_dir: {0}")]
+    ProjectDir(String),
+    #[error(transparent)]
+    Tmux(#[from] TmuxError),
+    #[error("the fiber kept changing while this was under way; try again")]
+    Stale,
+    #[error("{} is damaged ({cause}); if the task has no worker, delete that file", path.display())]
+    DamagedRecord {
+        path: PathBuf,
+        cause: serde_json::Error,
+    },
+    #[error("{} was written by a newer shuttle; upgrade this one", .0.display())]
+    NewerRecord(PathBuf),
+    #[error("cannot {action} {}: {cause}", path.display())]
+    Io {
+        action: &'static str,
+        path: PathBuf,
+        cause: io::Error,
+    },
+    #[error("cannot end the worker: {0}")]
+    Unending(io::Error),
+    #[error("the daemon is busy ({0}); try again")]
+    Unavailable(String),
+}
+
+impl Error {
+    pub(crate) fn io(action: &'static str, path: &Path) -> impl FnOnce(io::Error) -> Self {
+        move |cause| Self::Io {
+            action,
+            path: path.to_owned(),
+            cause,
+        }
+    }
+
+    /// The error as the reason that a launch did not happen.
+    pub fn to_refusal(&self) -> Refusal {
+        let code = match self {
+            Self::Refused(refusal) => refusal.code,
+            Self::AlreadyRunning(_) | Self::OutOfReach(_) => RefusalCode::AlreadyRunning,
+            Self::Verb(VerbError::NeedsProjectDir(_)) | Self::ProjectDir(_) => {
+                RefusalCode::NeedsProjectDir
+            }
+            Self::Verb(_) => RefusalCode::ArmRefused,
+            Self::Tmux(_) => RefusalCode::TmuxUnavailable,
+            _ => RefusalCode::WriteFailed,
+        };
+        Refusal::new(code, self)
+    }
+}

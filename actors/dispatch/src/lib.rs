@@ -1,0 +1,34 @@
+//! Starts, watches and ends workers.
+//!
+//! [`Site`] does the work, synchronously and under file locks, so the CLI needs no daemon. In the
+//! daemon, [`Control`] offers the same, and the dispatcher does what `lifecycle::plan` says. The
+//! crate decides nothing itself, and knows nothing of HTTP or of other hosts.
+
+mod control;
+mod dispatcher;
+mod end;
+mod error;
+mod handoff;
+mod heartbeat;
+mod launch;
+mod observer;
+mod overview;
+mod preflight;
+mod process;
+mod program;
+mod records;
+mod request;
+mod run_dir;
+mod site;
+mod step;
+mod tmux;
+mod watcher;
+
+pub use control::Control;
+pub use error::Error;
+pub use heartbeat::mark_stopped;
+pub use overview::{Card, LiveWorker, Overview};
+pub use preflight::resolve_project_dir;
+pub use request::Applied;
+pub use site::Site;
+pub use tmux::{SeenPane, Tmux, TmuxError};

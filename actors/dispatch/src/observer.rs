@@ -1,0 +1,126 @@
+//! Gathering a [`World`] from the index, the records, the process table and git.
+
+use std::collections::{BTreeSet, HashMap};
+use std::sync::Arc;
+
+use jiff::Timestamp;
+use lifecycle::{Activity, Key, Record, Worker, World, plan};
+use stores::Index;
+
+use crate::{Error, Overview, SeenPane, Site, Tmux, heartbeat};
+
+/// The records as last read, so that a pass need not read them all.
+#[derive(Default)]
+pub(crate) struct Observer {
+    records: HashMap<Key, Arc<Record>>,
+    damaged: HashMap<Key, String>,
+    pub(crate) stray_sessions: Vec<String>,
+}
+
+impl Observer {
+    pub(crate) fn read_all(&mut self, site: &Site) -> Result<(), Error> {
+        let known = self.records.keys().chain(self.damaged.keys()).cloned();
+        for key in known.chain(site.records.keys()?).collect::<BTreeSet<_>>() {
+            self.read(site, key);
+        }
+        Ok(())
+    }
+
+    pub(crate) fn read(&mut self, site: &Site, key: Key) {
+        self.damaged.remove(&key);
+        match site.records.read(&key) {
+            Ok(record)
+                if self
+                    .records
+                    .get(&key)
+                    .is_some_and(|known| **known == record) => {}
+            Ok(record) => drop(self.records.insert(key, Arc::new(record))),
+            Err(error) => {
+                self.records.remove(&key);
+                self.damaged.insert(key, error.to_string());
+            }
+        }
+    }
+
+    pub(crate) fn note_panes(&mut self, panes: Vec<SeenPane>) {
+        let runs = || {
+            self.records
+                .values()
+                .filter_map(|record| record.run.as_ref())
+        };
+        let is_stray =
+            |pane: &SeenPane| !pane.is_dead && runs().all(|run| run.pane.session != pane.session);
+        self.stray_sessions = panes
+            .into_iter()
+            .filter(is_stray)
+            .map(|pane| pane.session)
+            .collect();
+    }
+
+    pub(crate) fn world(
+        &self,
+        site: &Site,
+        index: &Index,
+        activity: impl Fn(&str) -> Activity,
+    ) -> World {
+        let settings = &site.settings;
+        let mut world = World::new(
+            settings.host_id.clone(),
+            settings.host.max_workers,
+            settings.agents.clone(),
+        );
+        world.tasks = index
+            .entries()
+            .iter()
+            .map(|entry| entry.task.clone())
+            .collect();
+        world.duplicates = index.duplicates().clone();
+        world.records = self.records.clone();
+        world.damaged_records = self.damaged.clone();
+        world.stray_sessions = self.stray_sessions.clone();
+        for (key, record) in &self.records {
+            if let Some(run) = &record.run {
+                world.workers.insert(
+                    key.clone(),
+                    Worker {
+                        liveness: site.liveness(key, run),
+                        activity: activity(&run.token),
+                    },
+                );
+            }
+        }
+        let may_start = world
+            .tasks
+            .iter()
+            .filter(|task| task.is_armed() && !world.workers.contains_key(&task.key));
+        let mut stores: Vec<_> = may_start.map(|task| task.store.clone()).collect();
+        stores.dedup_by(|a, b| Arc::ptr_eq(a, b));
+        for store in stores {
+            let operation = fiber::git::operation_in_progress(&store.join(".felt"));
+            world
+                .busy_stores
+                .extend(operation.map(|operation| (store, operation.to_string())));
+        }
+        world
+    }
+}
+
+impl Site {
+    /// Where every task in `index` stands, worked out with no daemon. It changes nothing.
+    pub fn survey(&self, index: Index) -> Result<Overview, Error> {
+        let mut observer = Observer::default();
+        observer.read_all(self)?;
+        observer.note_panes(Tmux::new(self.env()).worker_panes().unwrap_or_default());
+        let mut world = observer.world(self, &index, |_| Activity::default());
+        world.quarantine = heartbeat::read(&self.paths).and_then(|beat| beat.quarantine);
+        let now = Timestamp::now();
+        let reasons = plan(&world, now).reasons;
+        Ok(Overview::new(
+            self.settings.clone(),
+            Arc::new(index),
+            &world,
+            reasons,
+            now,
+        ))
+    }
+}

@@ -1,0 +1,152 @@
+//! What the dispatcher knew at its last pass, for readers that must not wait on it.
+
+use std::collections::BTreeMap;
+use std::sync::Arc;
+
+use jiff::Timestamp;
+use lifecycle::{
+    Activity, Column, Key, Liveness, PastRun, Quarantine, Reason, Record, Run, Target, Task, World,
+};
+use stores::{Entry, Index, Settings};
+
+#[derive(Clone, Debug)]
+pub struct Overview {
+    /// False until the stores have been read and planned over once.
+    pub is_ready: bool,
+    pub settings: Arc<Settings>,
+    pub index: Arc<Index>,
+    /// One for each of the index's entries, in its order.
+    pub cards: Vec<Card>,
+    /// Every run that is not known to be over, including those whose fiber has vanished.
+    pub workers: BTreeMap<Key, Arc<LiveWorker>>,
+    pub quarantine: Option<Quarantine>,
+    /// When this was worked out. A pass that changes nothing publishes nothing.
+    pub at: Timestamp,
+}
+
+#[derive(Clone, Debug, PartialEq, Eq)]
+pub struct LiveWorker {
+    pub key: Key,
+    pub run: Run,
+    /// Alive or unknown.
+    pub liveness: Liveness,
+    pub activity: Activity,
+}
+
+/// A fiber, with where it stands on this host.
+#[derive(Clone, Debug)]
+pub struct Card {
+    pub entry: Arc<Entry>,
+    pub reason: Reason,
+    pub worker: Option<Arc<LiveWorker>>,
+    record: Option<Arc<Record>>,
+}
+
+impl Card {
+    pub fn task(&self) -> &Task {
+        &self.entry.task
+    }
+
+    pub fn column(&self) -> Column {
+        Column::of(self.task(), self.worker.is_some())
+    }
+
+    /// The columns that it can be dropped on.
+    pub fn targets(&self) -> Vec<Target> {
+        Target::open_to(self.task(), self.worker.is_some())
+    }
+
+    /// The last run that ended here, with its exit status and last output.
+    pub fn last_run(&self) -> Option<&PastRun> {
+        self.record.as_ref()?.last.as_ref()
+    }
+}
+
+/// Cheap, so that a reader can find the few cards that changed among thousands.
+impl PartialEq for Card {
+    fn eq(&self, other: &Self) -> bool {
+        Arc::ptr_eq(&self.entry, &other.entry)
+            && self.reason == other.reason
+            && self.worker == other.worker
+            && self.record == other.record
+    }
+}
+
+impl Overview {
+    pub(crate) fn booting(settings: Arc<Settings>) -> Self {
+        Self {
+            is_ready: false,
+            settings,
+            index: Arc::default(),
+            cards: Vec::new(),
+            workers: BTreeMap::new(),
+            quarantine: None,
+            at: Timestamp::now(),
+        }
+    }
+
+    pub(crate) fn new(
+        settings: Arc<Settings>,
+        index: Arc<Index>,
+        world: &World,
+        reasons: Vec<Reason>,
+        at: Timestamp,
+    ) -> Self {
+        let mut workers = BTreeMap::new();
+        let mut by_path = BTreeMap::new();
+        for (key, seen) in world
+            .workers
+            .iter()
+            .filter(|(_, seen)| seen.liveness != Liveness::Dead)
+        {
+            let Some(run) = world
+                .records
+                .get(key)
+                .and_then(|record| record.run.clone())
+                .filter(Run::is_confirmed)
+            else {
+                continue;
+            };
+            let path = run
+                .task_among(key, &world.tasks)
+                .map(|task| task.path.as_os_str());
+            let worker = Arc::new(LiveWorker {
+                key: key.clone(),
+                run,
+                liveness: seen.liveness.clone(),
+                activity: seen.activity.clone(),
+            });
+            by_path.extend(path.map(|path| (path, worker.clone())));
+            workers.insert(key.clone(), worker);
+        }
+        let card = |(entry, reason): (&Arc<Entry>, Reason)| Card {
+            entry: entry.clone(),
+            reason,
+            worker: by_path.get(entry.task.path.as_os_str()).cloned(),
+            record: world.records.get(&entry.task.key).cloned(),
+        };
+        let cards = index.entries().iter().zip(reasons).map(card).collect();
+        Self {
+            is_ready: true,
+            settings,
+            index,
+            cards,
+            workers,
+            quarantine: world.quarantine.clone(),
+            at,
+        }
+    }
+
+    pub(crate) fn differs_from(&self, other: &Self) -> bool {
+        self.is_ready != other.is_ready
+            || !Arc::ptr_eq(&self.settings, &other.settings)
+            || !Arc::ptr_eq(&self.index, &other.index)
+            || self.workers != other.workers
+            || self.quarantine != other.quarantine
+            || self.cards != other.cards
+    }
+
+    pub fn card_at(&self, path: &std::path::Path) -> Option<&Card> {
+        self.cards.iter().find(|card| card.task().path == path)
+    }
+}

@@ -1,0 +1,51 @@
+//! Finding and running other programs, none of which may hang its caller.
+
+use std::io;
+use std::os::unix::process::CommandExt;
+use std::path::PathBuf;
+use std::process::{Command, Output, Stdio};
+use std::sync::mpsc;
+use std::time::Duration;
+
+use config::Env;
+use nix::sys::signal::{Signal, killpg};
+use nix::unistd::{AccessFlags, Pid, access};
+
+use crate::process::RUN_VARIABLE;
+use crate::run_dir::FIBER_PATH_VARIABLE;
+
+/// The executable that `name` stands for on `PATH`.
+pub(crate) fn find(env: &Env, name: &str) -> Option<PathBuf> {
+    let mut candidates = std::env::split_paths(env.get("PATH")?).map(|dir| dir.join(name));
+    candidates.find(|path| {
+        path.is_absolute() && path.is_file() && access(path, AccessFlags::X_OK).is_ok()
+    })
+}
+
+/// A command in `env`. It may start a tmux server, so it must not pass for part of a worker.
+pub(crate) fn command(env: &Env, name: &str) -> io::Result<Command> {
+    // Given a full path, the standard library spawns without copying this process.
+    let mut command = Command::new(find(env, name).ok_or(io::ErrorKind::NotFound)?);
+    let is_ours = |name: &str| name == RUN_VARIABLE || name == FIBER_PATH_VARIABLE;
+    command
+        .env_clear()
+        .envs(env.vars().filter(|(name, _)| !is_ours(name)));
+    Ok(command)
+}
+
+/// Runs to the end, or is killed at `limit` and fails with [`io::ErrorKind::TimedOut`].
+pub(crate) fn output_within(command: &mut Command, limit: Duration) -> io::Result<Output> {
+    let child = command
+        .stdin(Stdio::null())
+        .stdout(Stdio::piped())
+        .stderr(Stdio::piped())
+        .process_group(0)
+        .spawn()?;
+    let group = Pid::from_raw(child.id().cast_signed());
+    let (sender, receiver) = mpsc::channel();
+    std::thread::Builder::new().spawn(move || sender.send(child.wait_with_output()))?;
+    receiver.recv_timeout(limit).unwrap_or_else(|_| {
+        killpg(group, Signal::SIGKILL).ok();
+        Err(io::ErrorKind::TimedOut.into())
+    })
+}

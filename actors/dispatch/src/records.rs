@@ -1,0 +1,126 @@
+//! The records in the data directory: a file for each task that this host has run or been told of.
+//!
+//! The daemon and the CLI both write them. Whoever starts or ends a worker holds its record's lock
+//! throughout, and takes the fiber's lock only after it.
+
+use std::io;
+use std::path::{Path, PathBuf};
+use std::time::Duration;
+
+use config::Paths;
+use fiber::fs::FileLock;
+use lifecycle::{Key, Record};
+use serde::{Deserialize, Serialize};
+
+use crate::Error;
+use crate::run_dir::create_private_dir;
+
+const VERSION: u32 = 1;
+/// Longer than any one launch or stop.
+const LOCK_TIMEOUT: Duration = Duration::from_secs(25);
+
+#[derive(Serialize, Deserialize)]
+struct Stored<R> {
+    version: u32,
+    #[serde(flatten)]
+    record: R,
+}
+
+#[derive(Clone, Debug)]
+pub(crate) struct Records {
+    pub(crate) dir: PathBuf,
+}
+
+impl Records {
+    pub(crate) fn new(paths: &Paths) -> Self {
+        Self {
+            dir: paths.data_dir.join("records"),
+        }
+    }
+
+    fn file(&self, key: &Key) -> PathBuf {
+        self.dir.join(format!("{key}.json"))
+    }
+
+    pub(crate) fn key_of(path: &Path) -> Option<Key> {
+        path.file_name()?
+            .to_str()?
+            .strip_suffix(".json")?
+            .to_owned()
+            .try_into()
+            .ok()
+    }
+
+    pub(crate) fn keys(&self) -> Result<Vec<Key>, Error> {
+        match std::fs::read_dir(&self.dir) {
+            Err(error) if error.kind() == io::ErrorKind::NotFound => Ok(Vec::new()),
+            entries => entries
+                .and_then(|entries| {
+                    entries
+                        .filter_map(|entry| {
+                            entry.map(|entry| Self::key_of(&entry.path())).transpose()
+                        })
+                        .collect()
+                })
+                .map_err(Error::io("list", &self.dir)),
+        }
+    }
+
+    /// The task's record, which is blank if there is no file.
+    pub(crate) fn read(&self, key: &Key) -> Result<Record, Error> {
+        let path = self.file(key);
+        let bytes = match std::fs::read(&path) {
+            Err(error) if error.kind() == io::ErrorKind::NotFound => return Ok(Record::default()),
+            other => other.map_err(Error::io("read", &path))?,
+        };
+        let version = serde_json::from_slice::<Stored<()>>(&bytes).map(|stored| stored.version);
+        if version.is_ok_and(|version| version > VERSION) {
+            return Err(Error::NewerRecord(path));
+        }
+        let stored = serde_json::from_slice::<Stored<Record>>(&bytes);
+        stored
+            .map(|stored| stored.record)
+            .map_err(|cause| Error::DamagedRecord { path, cause })
+    }
+
+    pub(crate) fn lock(&self, key: &Key) -> Result<LockedRecord, Error> {
+        let path = self.file(key);
+        let lock_path = path.with_extension("lock");
+        let lock = create_private_dir(&self.dir)
+            .and_then(|()| FileLock::acquire_with_mode(&lock_path, LOCK_TIMEOUT, 0o600))
+            .map_err(Error::io("lock", &lock_path))?;
+        let record = self.read(key)?;
+        Ok(LockedRecord {
+            key: key.clone(),
+            saved: record.clone(),
+            record,
+            path,
+            _lock: lock,
+        })
+    }
+}
+
+pub(crate) struct LockedRecord {
+    pub(crate) key: Key,
+    pub(crate) record: Record,
+    saved: Record,
+    path: PathBuf,
+    _lock: FileLock,
+}
+
+impl LockedRecord {
+    /// Makes the record durable, if it has changed.
+    pub(crate) fn save(&mut self) -> Result<(), Error> {
+        if self.record != self.saved {
+            serde_json::to_vec_pretty(&Stored {
+                version: VERSION,
+                record: &self.record,
+            })
+            .map_err(io::Error::other)
+            .and_then(|bytes| fiber::fs::replace(&self.path, &bytes, 0o600))
+            .map_err(Error::io("write", &self.path))?;
+            self.saved = self.record.clone();
+        }
+        Ok(())
+    }
+}

@@ -1,0 +1,241 @@
+//! A run's private directory: its script and prompt, its claim, and what it leaves behind.
+//!
+//! The claim is what makes a launch happen at most once. The script's first act is to create the
+//! claim file exclusively, and it does nothing if it cannot. A daemon that finds an intent with no
+//! process creates the same file. Whoever comes second learns what the first one did.
+
+use std::fs::{DirBuilder, File, OpenOptions};
+use std::io::{self, Write};
+use std::os::unix::fs::{DirBuilderExt, OpenOptionsExt};
+use std::path::{Path, PathBuf};
+
+use config::{Env, Paths};
+use lifecycle::{Exit, Key, Run};
+
+use crate::process::RUN_VARIABLE;
+
+pub(crate) const FIBER_PATH_VARIABLE: &str = "SHUTTLE_FIBER_PATH";
+/// How many of a task's runs keep their output.
+const RUNS_KEPT: usize = 20;
+const TAIL_LINES: usize = 12;
+const TAIL_LINE_CHARS: usize = 200;
+const VOID: &str = "void\n";
+
+pub(crate) enum Claim {
+    /// The script has not run, and now never will.
+    Void,
+    Taken {
+        pid: i32,
+        pane_id: String,
+    },
+    /// The script has made the file and has yet to write in it.
+    Unwritten {
+        for_long: bool,
+    },
+}
+
+pub(crate) struct RunDir(PathBuf);
+
+impl RunDir {
+    pub(crate) fn new(paths: &Paths, key: &Key, token: &str) -> Self {
+        Self(paths.data_dir.join("runs").join(key.as_str()).join(token))
+    }
+
+    pub(crate) fn script(&self) -> PathBuf {
+        self.0.join("launch.sh")
+    }
+
+    pub(crate) fn prompt(&self) -> PathBuf {
+        self.0.join("prompt")
+    }
+
+    pub(crate) fn prepare(
+        &self,
+        env: &Env,
+        run: &Run,
+        prompt: &str,
+        command_line: &str,
+    ) -> io::Result<()> {
+        create_private_dir(&self.0)?;
+        create_private(&self.prompt())?.write_all(prompt.as_bytes())?;
+        create_private(&self.script())?
+            .write_all(self.script_text(env, run, command_line)?.as_bytes())
+    }
+
+    fn script_text(&self, env: &Env, run: &Run, command_line: &str) -> io::Result<String> {
+        let file = |name: &str| quote(self.0.join(name));
+        let ours = [
+            (RUN_VARIABLE, Some(run.token.clone())),
+            (
+                FIBER_PATH_VARIABLE,
+                Some(run.path.to_string_lossy().into_owned()),
+            ),
+        ];
+        let line = |(name, value): (&str, Option<String>)| match value {
+            Some(value) => format!("export {name}={}\n", quote(value)),
+            None => format!("unset {name}\n"),
+        };
+        let variables: String = env
+            .worker_settings()
+            .into_iter()
+            .chain(ours)
+            .map(line)
+            .collect();
+        let exe = std::env::current_exe()?;
+        // A login profile may reset PATH, so it is set here: our binaries, the profile's, the daemon's.
+        Ok(format!(
+            "set +eu -C\n\
+             {{ echo \"$$ $TMUX_PANE\" > {claim}; }} 2> /dev/null || exit 0\n\
+             set +C\n\
+             {variables}\
+             export PATH={binaries}:\"$PATH\":{daemon_path}\n\
+             printf 'shuttle: %q, run by %q\\n' {fiber} {agent}\n\
+             builtin cd -- {cwd} && {{\n\
+             {command_line}\n\
+             }}\n\
+             echo $? > {exit}\n",
+            claim = file("claim"),
+            exit = file("exit"),
+            binaries = quote(exe.parent().unwrap_or(&exe)),
+            daemon_path = quote(env.get("PATH").unwrap_or("/usr/bin")),
+            fiber = quote(&run.fiber_id),
+            agent = quote(&run.agent),
+            cwd = quote(&run.cwd),
+        ))
+    }
+
+    /// Voids the launch unless the script has already claimed it.
+    pub(crate) fn contest(&self) -> io::Result<Claim> {
+        let path = self.0.join("claim");
+        match create_private(&path) {
+            Ok(mut file) => {
+                // The file's existence is what counts, and a full disk may refuse the word.
+                file.write_all(VOID.as_bytes()).ok();
+                return Ok(Claim::Void);
+            }
+            Err(error) if error.kind() == io::ErrorKind::NotFound => return Ok(Claim::Void),
+            Err(error) if error.kind() == io::ErrorKind::AlreadyExists => {}
+            Err(error) => return Err(error),
+        }
+        let text = std::fs::read_to_string(&path)?;
+        let taken = text
+            .strip_suffix('\n')
+            .and_then(|line| line.split_once(' '));
+        Ok(
+            match taken.and_then(|(pid, pane_id)| Some((pid.parse().ok()?, pane_id))) {
+                Some((pid, pane_id)) => Claim::Taken {
+                    pid,
+                    pane_id: pane_id.to_owned(),
+                },
+                None if text == VOID => Claim::Void,
+                None => Claim::Unwritten {
+                    for_long: path
+                        .metadata()?
+                        .modified()?
+                        .elapsed()
+                        .is_ok_and(|age| age.as_secs() >= 30),
+                },
+            },
+        )
+    }
+
+    /// The agent's exit status, once its script has seen it end.
+    pub(crate) fn exit_status(&self) -> Option<i32> {
+        std::fs::read_to_string(self.0.join("exit"))
+            .ok()?
+            .trim()
+            .parse()
+            .ok()
+    }
+
+    pub(crate) fn output(&self) -> Option<String> {
+        std::fs::read_to_string(self.0.join("output")).ok()
+    }
+
+    /// Keeps a capture of the pane. Losing it is no reason to stop.
+    pub(crate) fn save_output(&self, screen: &str) {
+        let text = tidy(screen);
+        if !text.is_empty()
+            && let Err(error) = create_private_dir(&self.0)
+                .and_then(|()| std::fs::write(self.0.join("output"), text))
+        {
+            tracing::warn!(
+                "cannot keep a worker's output in {}: {error}",
+                self.0.display()
+            );
+        }
+    }
+
+    pub(crate) fn exit(&self) -> Exit {
+        let output = self.output().unwrap_or_default();
+        let lines = output
+            .lines()
+            .rev()
+            .filter(|line| !line.is_empty())
+            .take(TAIL_LINES);
+        let mut tail: Vec<String> = lines
+            .map(|line| line.chars().take(TAIL_LINE_CHARS).collect())
+            .collect();
+        tail.reverse();
+        Exit {
+            status: self.exit_status(),
+            output: tail.join("\n"),
+        }
+    }
+
+    /// Drops the prompt, which may hold a user's message, and the task's oldest runs.
+    pub(crate) fn retire(&self) {
+        for file in [self.prompt(), self.script()] {
+            std::fs::remove_file(file).ok();
+        }
+        let siblings = self
+            .0
+            .parent()
+            .and_then(|parent| std::fs::read_dir(parent).ok());
+        let mut runs: Vec<_> = siblings
+            .into_iter()
+            .flatten()
+            .flatten()
+            .map(|entry| entry.path())
+            .collect();
+        runs.sort();
+        for old in runs
+            .iter()
+            .rev()
+            .skip(RUNS_KEPT)
+            .filter(|dir| **dir != self.0)
+        {
+            std::fs::remove_dir_all(old).ok();
+        }
+    }
+}
+
+/// A capture without its blank rows at the end, or tmux's own notice on a dead pane.
+pub(crate) fn tidy(screen: &str) -> String {
+    let screen = screen.trim_end();
+    let (above, last) = screen.rsplit_once('\n').unwrap_or(("", screen));
+    let kept = if last.starts_with("Pane is dead") {
+        above.trim_end()
+    } else {
+        screen
+    };
+    kept.lines()
+        .flat_map(|line| [line.trim_end(), "\n"])
+        .collect()
+}
+
+fn quote(text: impl AsRef<Path>) -> String {
+    harness::quote(&text.as_ref().to_string_lossy())
+}
+
+pub(crate) fn create_private_dir(dir: &Path) -> io::Result<()> {
+    DirBuilder::new().recursive(true).mode(0o700).create(dir)
+}
+
+fn create_private(path: &Path) -> io::Result<File> {
+    OpenOptions::new()
+        .write(true)
+        .create_new(true)
+        .mode(0o600)
+        .open(path)
+}

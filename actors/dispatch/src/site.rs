@@ -1,0 +1,119 @@
+//! This machine as a place where workers run.
+
+use std::sync::Arc;
+
+use config::{Env, Paths};
+use lifecycle::{Key, Liveness, Node, Run, Task};
+use stores::{Location, Settings};
+
+use crate::process::{Processes, RUN_VARIABLE};
+use crate::records::Records;
+use crate::run_dir::{RunDir, tidy};
+use crate::{Error, Tmux};
+
+/// Every method blocks. Any number of processes may use one data directory at once.
+#[derive(Clone)]
+pub struct Site {
+    pub(crate) settings: Arc<Settings>,
+    pub(crate) paths: Arc<Paths>,
+    pub(crate) records: Records,
+    pub(crate) processes: Processes,
+    pub(crate) node: Node,
+}
+
+impl Site {
+    pub fn new(settings: Arc<Settings>) -> Self {
+        let paths = Arc::new(settings.env.paths());
+        let processes = Processes::of_this_system();
+        Self {
+            records: Records::new(&paths),
+            node: processes.node(),
+            processes,
+            paths,
+            settings,
+        }
+    }
+
+    pub fn settings(&self) -> &Settings {
+        &self.settings
+    }
+
+    pub(crate) fn with_settings(&self, settings: Arc<Settings>) -> Self {
+        Self {
+            settings,
+            ..self.clone()
+        }
+    }
+
+    pub(crate) fn env(&self) -> &Env {
+        &self.settings.env
+    }
+
+    pub(crate) fn run_dir(&self, key: &Key, run: &Run) -> RunDir {
+        RunDir::new(&self.paths, key, &run.token)
+    }
+
+    /// A run that is not confirmed yet counts as alive, if it was begun on this machine.
+    pub(crate) fn liveness(&self, key: &Key, run: &Run) -> Liveness {
+        let seen = match &run.pane.process {
+            _ if run.node.boot != self.node.boot => Liveness::Dead,
+            Some(process) => self.processes.liveness(process),
+            None if run.node.name == self.node.name => Liveness::Alive,
+            None => Liveness::Dead,
+        };
+        // Not finding a process here says nothing about another machine that shares this home.
+        let is_elsewhere = run.node.name != self.node.name;
+        if seen == Liveness::Dead && is_elsewhere && self.run_dir(key, run).exit_status().is_none()
+        {
+            let node = &run.node.name;
+            return Liveness::Unknown(format!(
+                "it was started on {node}, which shares this home. Stop it there, or if {node} is gone for good, run `shuttle forget`"
+            ));
+        }
+        seen
+    }
+
+    /// Whether this process was started by the run's worker.
+    pub(crate) fn is_inside(&self, run: &Run) -> bool {
+        self.env().get(RUN_VARIABLE) == Some(&run.token)
+    }
+
+    /// The task's worker, if it is alive on this machine.
+    pub fn live_run(&self, task: &Task) -> Result<Option<Run>, Error> {
+        let run = self.records.read(&task.key)?.run;
+        Ok(
+            run.filter(|run| {
+                run.is_confirmed() && self.liveness(&task.key, run) == Liveness::Alive
+            }),
+        )
+    }
+
+    /// What the task's worker has on its screen, or what the last one left there.
+    pub fn output(&self, task: &Task) -> Result<Option<String>, Error> {
+        let record = self.records.read(&task.key)?;
+        if let Some(run) = &record.run
+            && let Some(process) = &run.pane.process
+            && let Ok(screen) = Tmux::holding(self.env(), &run.pane).capture(process)
+            && !screen.is_empty()
+        {
+            return Ok(Some(tidy(&screen)));
+        }
+        let tokens = record
+            .run
+            .map(|run| run.token)
+            .into_iter()
+            .chain(record.last.map(|last| last.token));
+        Ok(tokens
+            .into_iter()
+            .find_map(|token| RunDir::new(&self.paths, &task.key, &token).output()))
+    }
+}
+
+/// Where the run's fiber was when it began.
+pub(crate) fn location_of(run: &Run) -> Location {
+    Location {
+        id: run.fiber_id.clone(),
+        path: run.path.clone(),
+        store: run.store.as_path().into(),
+    }
+}

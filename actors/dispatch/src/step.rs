@@ -1,0 +1,64 @@
+//! Carrying out one step of a plan.
+
+use jiff::Timestamp;
+use lifecycle::{Launch, Liveness, Step, Task, Todo, conclude_orphan};
+use stores::{Location, LockedTask};
+
+use crate::site::location_of;
+use crate::{Error, Site};
+
+impl Site {
+    /// Fails with [`Error::Stale`], having done nothing, if the step's grounds have changed.
+    pub(crate) fn perform(&self, step: &Step) -> Result<(), Error> {
+        let mut locked = self.records.lock(&step.key)?;
+        if locked.record != *step.record {
+            return Err(Error::Stale);
+        }
+        let task = || step.task.as_deref().ok_or(Error::Stale);
+        match &step.todo {
+            Todo::Launch => self
+                .launch(&mut locked, task()?, &Launch::default())
+                .map(drop),
+            Todo::Identify => Ok(lock_unchanged(task()?)?.commit(&[]).map(drop)?),
+            Todo::Adopt(name) => self.adopt(&mut locked, task()?, |session| session == name),
+            Todo::Confirm => self.confirm(&mut locked),
+            Todo::End => {
+                let run = step.record.run.as_ref().ok_or(Error::Stale)?;
+                // Only the fiber's status calls for this worker's end, so it is read again.
+                if !run.is_stopping && self.liveness(&step.key, run) == Liveness::Alive {
+                    lock_unchanged(task()?)?;
+                }
+                self.end(
+                    &mut locked,
+                    &step
+                        .task
+                        .as_deref()
+                        .map_or_else(|| location_of(run), Location::of),
+                )
+            }
+            Todo::ConcludeOrphan => {
+                let task = task()?;
+                self.adopt(&mut locked, task, |session| {
+                    task.key.is_in_session_name(session)
+                })?;
+                if locked.record.run.is_none() {
+                    lock_unchanged(task)?.commit(&conclude_orphan(task, Timestamp::now()))?;
+                }
+                Ok(())
+            }
+            Todo::Amend(record) => {
+                locked.record = (**record).clone();
+                locked.save()
+            }
+        }
+    }
+}
+
+pub(crate) fn lock_unchanged(task: &Task) -> Result<LockedTask, Error> {
+    let fiber = LockedTask::open(&Location::of(task))?;
+    if fiber.task() == task {
+        Ok(fiber)
+    } else {
+        Err(Error::Stale)
+    }
+}
