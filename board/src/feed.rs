@@ -1,0 +1,188 @@
+//! The overview as JSON rows, written once however many clients read them, and only if one does.
+
+use std::collections::HashMap;
+use std::ffi::OsStr;
+use std::hash::{DefaultHasher, Hash, Hasher};
+use std::sync::{Arc, Mutex, PoisonError};
+
+use dispatch::{Card, Control, Overview};
+use jiff::Timestamp;
+use lifecycle::{Kind, Task};
+use serde_json::value::{RawValue, to_raw_value};
+
+use crate::row::{Row, feed_id};
+use crate::summary::DaemonSummary;
+
+pub(crate) struct Feeds {
+    control: Control,
+    latest: Mutex<Option<Arc<Feed>>>,
+}
+
+impl Feeds {
+    pub(crate) fn new(control: Control) -> Self {
+        Self {
+            control,
+            latest: Mutex::new(None),
+        }
+    }
+
+    /// The feed for the overview as it is now.
+    pub(crate) fn current(&self) -> Arc<Feed> {
+        let mut latest = self.latest.lock().unwrap_or_else(PoisonError::into_inner);
+        // Read under the lock, so that the feed never goes back in time.
+        let overview = self.control.overview();
+        let feed = match latest.as_ref() {
+            Some(feed) if Arc::ptr_eq(&feed.overview, &overview) => return feed.clone(),
+            previous => Feed::new(overview, previous.map(Arc::as_ref)),
+        };
+        latest.insert(Arc::new(feed)).clone()
+    }
+}
+
+pub(crate) struct Feed {
+    pub(crate) overview: Arc<Overview>,
+    pub(crate) summary: DaemonSummary,
+    /// Grows whenever a row or the summary changes.
+    pub(crate) revision: u64,
+    /// A hash of the rows.
+    pub(crate) digest: u64,
+    rows: Vec<Arc<WrittenRow>>,
+}
+
+struct WrittenRow {
+    card: Card,
+    address: Option<String>,
+    id: String,
+    json: Box<RawValue>,
+    digest: u64,
+}
+
+impl Feed {
+    fn new(overview: Arc<Overview>, previous: Option<&Self>) -> Self {
+        let settings = &overview.settings;
+        let reusable = previous.filter(|feed| feed.overview.settings.agents == settings.agents);
+        let reusable = reusable.map(Self::by_file).unwrap_or_default();
+        let addresses = Addresses::new(&overview);
+        let now = Timestamp::now();
+        let write = |card: &Card| {
+            let address = addresses.of(card.task());
+            // A standing role's row also holds times that depend on the clock.
+            let is_current = |row: &&&Arc<WrittenRow>| {
+                row.card == *card
+                    && row.address.as_deref() == address
+                    && card.task().kind() != Kind::Standing
+            };
+            if let Some(row) = reusable
+                .get(card.task().path.as_os_str())
+                .filter(is_current)
+            {
+                return Arc::clone(row);
+            }
+            let json = to_raw_value(&Row::new(card, address, settings, now))
+                .expect("a row has only string keys");
+            Arc::new(WrittenRow {
+                card: card.clone(),
+                address: address.map(str::to_owned),
+                id: feed_id(&card.entry.fiber),
+                digest: digest([json.get()]),
+                json,
+            })
+        };
+        let shown = overview
+            .cards
+            .iter()
+            .filter(|card| card.entry.is_in_feed_of(&settings.host_id) || card.reason.is_hold());
+        let mut rows: Vec<_> = shown.map(write).collect();
+        rows.sort_by(|a, b| a.id.cmp(&b.id));
+
+        let (summary, digest) = (
+            DaemonSummary::of(&overview),
+            digest(rows.iter().map(|row| row.digest)),
+        );
+        let revision = previous.map_or(1, |old| {
+            old.revision + u64::from(old.digest != digest || old.summary != summary)
+        });
+        Self {
+            overview,
+            summary,
+            revision,
+            digest,
+            rows,
+        }
+    }
+
+    fn by_file(&self) -> HashMap<&OsStr, &Arc<WrittenRow>> {
+        self.rows
+            .iter()
+            .map(|row| (row.card.task().path.as_os_str(), row))
+            .collect()
+    }
+
+    /// Every card of the board, sorted by `fiber.id`.
+    pub(crate) fn rows(&self) -> Vec<&RawValue> {
+        self.rows.iter().map(|row| &*row.json).collect()
+    }
+
+    /// The rows that are this host's to show a fleet: not those of armed fibers that name no host.
+    pub(crate) fn owned_rows(&self) -> Vec<&RawValue> {
+        let owned = self.rows.iter().filter(|row| {
+            row.card
+                .entry
+                .is_in_feed_of(&self.overview.settings.host_id)
+        });
+        owned.map(|row| &*row.json).collect()
+    }
+
+    /// The rows that are new or different, and the keys of those that are gone.
+    pub(crate) fn changes_since(&self, earlier: &Self) -> (Vec<&RawValue>, Vec<String>) {
+        let mut old = earlier.by_file();
+        let mut is_changed = |row: &WrittenRow| {
+            old.remove(row.card.task().path.as_os_str())
+                .is_none_or(|old| old.digest != row.digest)
+        };
+        let changed = self
+            .rows
+            .iter()
+            .filter(|row| is_changed(row))
+            .map(|row| &*row.json)
+            .collect();
+        (
+            changed,
+            old.into_keys()
+                .map(|path| path.to_string_lossy().into_owned())
+                .collect(),
+        )
+    }
+}
+
+fn digest(parts: impl IntoIterator<Item = impl Hash>) -> u64 {
+    let mut hasher = DefaultHasher::new();
+    parts.into_iter().for_each(|part| part.hash(&mut hasher));
+    hasher.finish()
+}
+
+/// Finds the name by which a request reaches one file, and never its namesake in another store.
+struct Addresses<'a> {
+    overview: &'a Overview,
+    first_with_id: HashMap<&'a str, &'a Task>,
+}
+
+impl<'a> Addresses<'a> {
+    fn new(overview: &'a Overview) -> Self {
+        let tasks = overview.cards.iter().rev().map(Card::task);
+        Self {
+            overview,
+            first_with_id: tasks.map(|task| (task.id.as_str(), task)).collect(),
+        }
+    }
+
+    fn of<'t>(&self, task: &'t Task) -> Option<&'t str> {
+        let ulid = task
+            .key
+            .ulid()
+            .filter(|_| !self.overview.index.duplicates().contains_key(&task.key));
+        ulid.or_else(|| {
+            (self.first_with_id.get(task.id.as_str())?.path == task.path).then_some(&task.id)
+        })
+    }
+}

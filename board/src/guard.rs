@@ -1,0 +1,46 @@
+//! What stands around every route: the checks on a request's head, and the headers on every response.
+
+use axum::extract::{Request, State};
+use axum::http::{HeaderName, HeaderValue};
+use axum::middleware::Next;
+use axum::response::{IntoResponse, Response};
+use config::HostClass;
+use fleet::Resource;
+
+use crate::error::ApiError;
+use crate::page;
+
+const CONTENT_SECURITY_POLICY: &str = "default-src 'none'; script-src 'self'; style-src 'self'; img-src 'self'; \
+    connect-src 'self'; base-uri 'none'; form-action 'none'; frame-ancestors 'none'; require-trusted-types-for 'script'";
+
+const HEADERS: [(&str, &str); 6] = [
+    ("cache-control", "no-cache"),
+    ("content-security-policy", CONTENT_SECURITY_POLICY),
+    ("cross-origin-opener-policy", "same-origin"),
+    ("cross-origin-resource-policy", "same-origin"),
+    ("referrer-policy", "same-origin"),
+    ("x-content-type-options", "nosniff"),
+];
+
+pub(crate) async fn guard(
+    State(class): State<HostClass>,
+    request: Request,
+    next: Next,
+) -> Response {
+    let resource = if page::has(request.uri().path()) {
+        Resource::Page
+    } else {
+        Resource::Api
+    };
+    let mut response = match fleet::check_request(&request, resource, class) {
+        Ok(()) => next.run(request).await,
+        Err(refusal) => ApiError::new(refusal.status(), refusal.code(), refusal).into_response(),
+    };
+    for (name, value) in HEADERS {
+        response
+            .headers_mut()
+            .entry(HeaderName::from_static(name))
+            .or_insert(HeaderValue::from_static(value));
+    }
+    response
+}

@@ -1,0 +1,73 @@
+//! The daemon's HTTP and WebSocket API, and the board that it serves.
+//!
+//! [`bind`] takes the socket at boot, and [`branch`] gives the `api` branch of the tree. Routes read
+//! the dispatcher's overview or hand a request to its `Control`. They decide nothing themselves.
+
+mod error;
+mod feed;
+mod guard;
+mod listener;
+mod page;
+mod routes;
+mod row;
+mod socket;
+mod summary;
+
+use std::sync::{Arc, OnceLock};
+
+use dispatch::Control;
+use fleet::PeerGate;
+use jiff::Timestamp;
+use runtime::{Child, Supervisor, TreeView};
+
+pub use routes::openapi;
+pub use socket::{BindError, Bound, bind};
+
+use crate::feed::Feeds;
+
+/// The level of upstream's agreement between a daemon and its command line that this one keeps.
+pub const CONTRACT: u32 = 6;
+
+/// What every route can reach.
+struct Api {
+    bound: Bound,
+    control: Control,
+    tree: TreeView,
+    feeds: Feeds,
+    ready_at: OnceLock<Timestamp>,
+}
+
+/// The `api` branch: the gate, then the listener, which goes down with it.
+///
+/// Start the tree with `Tree::start_with_view` and the same `tree`, so that `/tree` can show it.
+pub fn branch(bound: Bound, control: Control, tree: TreeView) -> Supervisor {
+    let gate = PeerGate::default();
+    let gatekeeper = gate.child(bound.policy);
+    let api = Arc::new(Api {
+        feeds: Feeds::new(control.clone()),
+        bound,
+        control,
+        tree,
+        ready_at: OnceLock::new(),
+    });
+    let listener = Child::task("listener", move |tasks| {
+        tasks.spawn(note_readiness(api.clone()));
+        let (api, gate) = (api.clone(), gate.clone());
+        async move { listener::run(api.bound.acceptor()?, gate, routes::router(api), tasks).await }
+    });
+    Supervisor::rest_for_one("api")
+        .child(gatekeeper)
+        .child(listener)
+}
+
+async fn note_readiness(api: Arc<Api>) {
+    if api
+        .control
+        .subscribe()
+        .wait_for(|overview| overview.is_ready)
+        .await
+        .is_ok()
+    {
+        api.ready_at.get_or_init(Timestamp::now);
+    }
+}

@@ -1,0 +1,92 @@
+//! Accepts connections, asks the gate about each, and serves HTTP on those that it admits.
+
+use std::convert::Infallible;
+use std::io;
+use std::panic::AssertUnwindSafe;
+use std::time::Duration;
+
+use axum::{Extension, Router};
+use fleet::{PeerGate, PeerRefused};
+use futures_util::FutureExt;
+use hyper::server::conn::http1;
+use hyper_util::rt::{TokioIo, TokioTimer};
+use hyper_util::service::TowerToHyperService;
+use runtime::{Failure, Tasks};
+use serde_json::json;
+use tokio::io::{AsyncReadExt, AsyncWriteExt};
+
+use crate::socket::{Acceptor, Stream};
+
+const REFUSAL_TIMEOUT: Duration = Duration::from_secs(1);
+const ACCEPT_RETRY: Duration = Duration::from_millis(50);
+
+/// Every connection is one of these tasks, so none outlives the listener or the gate before it.
+#[derive(Clone)]
+pub(crate) struct Connections(Tasks<Infallible>);
+
+impl Connections {
+    /// A panic costs one client its connection, and not everybody theirs.
+    pub(crate) fn spawn(&self, connection: impl Future<Output = ()> + Send + 'static) {
+        self.0.spawn(async {
+            if AssertUnwindSafe(connection).catch_unwind().await.is_err() {
+                tracing::error!("a connection was dropped after a panic");
+            }
+        });
+    }
+}
+
+pub(crate) async fn run(
+    acceptor: Acceptor,
+    gate: PeerGate,
+    router: Router,
+    tasks: Tasks<Infallible>,
+) -> Result<(), Failure> {
+    let connections = Connections(tasks);
+    let router = router.layer(Extension(connections.clone())).with_state(());
+    loop {
+        let (stream, peer) = match acceptor.accept().await {
+            Ok(accepted) => accepted,
+            Err(error) => {
+                // Running out of descriptors passes, and a restart would not help.
+                tracing::warn!(%error, "cannot accept a connection");
+                tokio::time::sleep(ACCEPT_RETRY).await;
+                continue;
+            }
+        };
+        let (gate, router) = (gate.clone(), router.clone());
+        connections.spawn(async move {
+            match gate.admit(peer).await {
+                Ok(()) => serve(stream, router).await,
+                Err(refusal) => {
+                    tracing::debug!(?peer, %refusal, "refused a connection");
+                    tokio::time::timeout(REFUSAL_TIMEOUT, refuse(stream, &refusal))
+                        .await
+                        .ok();
+                }
+            }
+        });
+    }
+}
+
+async fn serve(stream: Stream, router: Router) {
+    let mut http = http1::Builder::new();
+    http.timer(TokioTimer::new()).half_close(true);
+    let connection = http.serve_connection(TokioIo::new(stream), TowerToHyperService::new(router));
+    if let Err(error) = connection.with_upgrades().await {
+        tracing::debug!(%error, "a connection ended badly");
+    }
+}
+
+/// Answers 403 without showing any parser a stranger's bytes.
+async fn refuse(mut stream: Stream, refusal: &PeerRefused) -> io::Result<()> {
+    let body = json!({"error": "peer_refused", "reason": refusal.to_string()}).to_string();
+    let head = "HTTP/1.1 403 Forbidden\r\nconnection: close\r\ncontent-type: application/json";
+    let response = format!("{head}\r\ncontent-length: {}\r\n\r\n{body}", body.len());
+    // Clients discard an answer that comes before their request, or that is followed by a reset.
+    stream.read_u8().await?;
+    stream.write_all(response.as_bytes()).await?;
+    stream.shutdown().await?;
+    tokio::io::copy(&mut stream, &mut tokio::io::sink())
+        .await
+        .map(drop)
+}

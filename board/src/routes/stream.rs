@@ -1,0 +1,127 @@
+//! The board's WebSocket: a snapshot, then changes.
+//!
+//! Nothing is queued for a client. Each is sent the difference between what it last got and the
+//! feed as it is now, so a slow one skips ahead and costs the others nothing.
+
+use std::sync::Arc;
+use std::time::Duration;
+
+use axum::Extension;
+use axum::extract::State;
+use axum::extract::ws::{Message, WebSocket, WebSocketUpgrade};
+use axum::response::Response;
+use serde::Serialize;
+use serde_json::value::RawValue;
+use tokio::time::{Instant, sleep_until, timeout};
+use utoipa::ToSchema;
+
+use super::Shared;
+use crate::Api;
+use crate::feed::Feed;
+use crate::listener::Connections;
+use crate::row::Row;
+use crate::summary::DaemonSummary;
+
+const KEEP_ALIVE: Duration = Duration::from_secs(20);
+const SEND_TIMEOUT: Duration = Duration::from_secs(60);
+/// A client has nothing to say beyond pings and goodbyes.
+const INCOMING_LIMIT: usize = 1024;
+
+#[derive(Serialize, ToSchema)]
+#[serde(tag = "type", rename_all = "snake_case")]
+enum StreamMessage<'a> {
+    /// Everything, first of all, once the daemon is ready.
+    Snapshot {
+        revision: u64,
+        daemon: &'a DaemonSummary,
+        #[schema(value_type = Vec<Row>)]
+        rows: Vec<&'a RawValue>,
+    },
+    /// Whole rows that are new or have changed, and the `card.key` of each that is gone.
+    Changes {
+        revision: u64,
+        #[serde(skip_serializing_if = "Option::is_none")]
+        #[schema(nullable = false)]
+        daemon: Option<&'a DaemonSummary>,
+        #[schema(value_type = Vec<Row>)]
+        rows: Vec<&'a RawValue>,
+        removed: Vec<String>,
+    },
+    /// Sent after 20 s of silence, since a page cannot see pings.
+    Alive,
+}
+
+impl<'a> StreamMessage<'a> {
+    fn bringing_up_to_date(sent: Option<&Feed>, feed: &'a Feed) -> Option<Self> {
+        let (revision, daemon) = (feed.revision, &feed.summary);
+        match sent {
+            None => Some(Self::Snapshot {
+                revision,
+                daemon,
+                rows: feed.rows(),
+            }),
+            Some(sent) if sent.revision == revision => None,
+            Some(sent) => {
+                let (rows, removed) = feed.changes_since(sent);
+                Some(Self::Changes {
+                    revision,
+                    daemon: (sent.summary != *daemon).then_some(daemon),
+                    rows,
+                    removed,
+                })
+            }
+        }
+    }
+}
+
+/// A WebSocket that keeps a client's copy of the board current.
+#[utoipa::path(get, path = "/stream", responses(
+    (status = SWITCHING_PROTOCOLS, description = "Each text frame is one message", body = StreamMessage),
+))]
+pub(super) async fn stream(
+    State(api): Shared,
+    Extension(connections): Extension<Connections>,
+    upgrade: WebSocketUpgrade,
+) -> Response {
+    let upgrade = upgrade
+        .read_buffer_size(INCOMING_LIMIT)
+        .max_frame_size(INCOMING_LIMIT)
+        .max_message_size(INCOMING_LIMIT);
+    // axum's own task would outlive the listener.
+    upgrade.on_upgrade(async move |socket| {
+        connections.spawn(async { follow(socket, api).await.unwrap_or_default() })
+    })
+}
+
+/// Ends when the client goes away or stops reading.
+async fn follow(mut socket: WebSocket, api: Arc<Api>) -> Option<()> {
+    let mut overviews = api.control.subscribe();
+    overviews.mark_changed();
+    let mut sent: Option<Arc<Feed>> = None;
+    let mut quiet_until = Instant::now() + KEEP_ALIVE;
+    loop {
+        let text = tokio::select! {
+            changed = overviews.changed() => {
+                changed.ok()?;
+                let feed = api.feeds.current();
+                if !feed.overview.is_ready {
+                    continue;
+                }
+                let text = StreamMessage::bringing_up_to_date(sent.as_deref(), &feed).map(|message| serde_json::to_string(&message));
+                sent = Some(feed);
+                let Some(text) = text else { continue };
+                text
+            }
+            () = sleep_until(quiet_until) => serde_json::to_string(&StreamMessage::Alive),
+            incoming = socket.recv() => {
+                incoming?.ok()?;
+                continue;
+            }
+        };
+        timeout(SEND_TIMEOUT, socket.send(Message::text(text.ok()?)))
+            .await
+            .ok()?
+            .ok()?;
+        quiet_until = Instant::now() + KEEP_ALIVE;
+    }
+}

@@ -1,0 +1,333 @@
+//! Moving cards, and starting and stopping workers.
+
+use axum::Json;
+use axum::extract::State;
+use axum::http::StatusCode;
+use dispatch::Error;
+use lifecycle::{Action, Launch, RefusalCode, ResumeMode, Run, Surface};
+use serde::{Deserialize, Serialize};
+use serde_json::{Map, Value, json};
+use stores::LocateError;
+use utoipa::ToSchema;
+
+use super::Shared;
+use crate::Api;
+use crate::error::{ApiError, Body};
+use crate::row::TargetSchema;
+
+type Answer<T> = (StatusCode, Json<T>);
+
+/// The status, and the name for programs to match on.
+fn classify(error: &Error) -> (StatusCode, &'static str) {
+    use RefusalCode::*;
+    match (error, error.to_refusal().code) {
+        (Error::Locate(LocateError::NotFound(_)), _) => (StatusCode::NOT_FOUND, "not_found"),
+        (Error::Locate(_), _) => (StatusCode::UNPROCESSABLE_ENTITY, "ambiguous"),
+        (Error::Unavailable(_), _) => (StatusCode::SERVICE_UNAVAILABLE, "poller_unavailable"),
+        (_, code @ AlreadyRunning) => (StatusCode::CONFLICT, code.as_str()),
+        (_, code @ AppServerUnavailable) => (StatusCode::SERVICE_UNAVAILABLE, code.as_str()),
+        (
+            _,
+            NoShuttleBlock | HomedElsewhere | ProjectDirMissing | Closed | Disabled
+            | NotDueOrBlocked,
+        ) => (StatusCode::UNPROCESSABLE_ENTITY, "not_eligible"),
+        (_, code) => (StatusCode::UNPROCESSABLE_ENTITY, code.as_str()),
+    }
+}
+
+#[derive(Deserialize, ToSchema)]
+pub(super) struct TransitionRequest {
+    /// A ULID or an exact path id.
+    fiber_id: String,
+    #[schema(value_type = TargetSchema)]
+    target: String,
+}
+
+#[derive(Serialize, ToSchema)]
+pub(super) struct Transitioned {
+    fiber_id: String,
+    target: String,
+    origin: String,
+    /// What the move came to, such as `pause` or `close-tempered`.
+    #[schema(value_type = Option<String>)]
+    action: Option<Action>,
+    invoked: bool,
+    /// `unknown_target`, `not_found`, `already_running`, or a refusal's text.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    error: Option<String>,
+    /// The cause and the next step, for people.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    message: Option<String>,
+}
+
+/// Moves a card to a column, as a drag on the board does.
+#[utoipa::path(post, path = "/transition", request_body = TransitionRequest, responses(
+    (status = OK, body = Transitioned),
+    (status = "4XX", body = Transitioned),
+))]
+pub(super) async fn transition(
+    State(api): Shared,
+    Body(TransitionRequest { fiber_id, target }): Body<TransitionRequest>,
+) -> Answer<Transitioned> {
+    let explain = |error: Error| match classify(&error) {
+        (status @ StatusCode::UNPROCESSABLE_ENTITY, _) => {
+            (status, error.to_string(), error.to_string())
+        }
+        (status, code) => (status, code.to_owned(), error.to_string()),
+    };
+    let (action, failure) = match target.parse() {
+        Err(message) => (
+            None,
+            Some((
+                StatusCode::BAD_REQUEST,
+                "unknown_target".to_owned(),
+                message,
+            )),
+        ),
+        Ok(target) => match api.control.transition(&fiber_id, target).await {
+            Ok((action, done)) => (Some(action), done.err().map(explain)),
+            Err(error) => (None, Some(explain(error))),
+        },
+    };
+    let status = failure
+        .as_ref()
+        .map_or(StatusCode::OK, |(status, ..)| *status);
+    let (error, message) = failure.map(|(_, error, message)| (error, message)).unzip();
+    let origin = api.control.overview().settings.host_id.clone();
+    (
+        status,
+        Json(Transitioned {
+            fiber_id,
+            target,
+            origin,
+            action,
+            invoked: error.is_none(),
+            error,
+            message,
+        }),
+    )
+}
+
+#[derive(Deserialize, ToSchema)]
+pub(super) struct DispatchRequest {
+    fiber_id: String,
+    /// Arm it first, whatever its state.
+    force: Option<bool>,
+    /// A run outside a standing role's schedule.
+    ad_hoc: Option<bool>,
+    /// `previous` or `fresh`. With `force`, `fresh` replaces a live worker.
+    #[schema(value_type = Option<String>)]
+    resume_mode: Option<ResumeMode>,
+    user_message: Option<String>,
+    /// Saved in the fiber, with `force`.
+    project_dir: Option<String>,
+}
+
+#[derive(Serialize, ToSchema)]
+pub(super) struct Dispatched {
+    dispatched: bool,
+    fiber_id: String,
+    #[schema(value_type = String)]
+    surface: Surface,
+    tmux_session: String,
+    session_uuid: Option<String>,
+}
+
+#[derive(Serialize, ToSchema)]
+pub(super) struct NotDispatched {
+    dispatched: bool,
+    fiber_id: String,
+    reason: &'static str,
+    message: String,
+    /// Further facts, which depend on the reason.
+    #[serde(flatten)]
+    #[schema(value_type = std::collections::HashMap<String, Value>)]
+    facts: Map<String, Value>,
+}
+
+/// Starts a worker now, past the queue and the boot quarantine.
+#[utoipa::path(post, path = "/dispatch", request_body = DispatchRequest, responses(
+    (status = OK, body = Dispatched),
+    (status = "4XX", body = NotDispatched),
+))]
+pub(super) async fn dispatch(
+    State(api): Shared,
+    Body(request): Body<DispatchRequest>,
+) -> Result<Json<Dispatched>, Answer<NotDispatched>> {
+    let DispatchRequest {
+        fiber_id,
+        force,
+        ad_hoc,
+        resume_mode,
+        user_message,
+        project_dir,
+    } = request;
+    let launch = Launch {
+        force: force.unwrap_or_default(),
+        ad_hoc: ad_hoc.unwrap_or_default(),
+        resume_mode: resume_mode.unwrap_or_default(),
+        user_message,
+        project_dir,
+    };
+    match api.control.dispatch(&fiber_id, launch).await {
+        Ok(Run {
+            pane, session_uuid, ..
+        }) => Ok(Json(Dispatched {
+            dispatched: true,
+            fiber_id,
+            surface: Surface::Cli,
+            tmux_session: pane.session,
+            session_uuid,
+        })),
+        Err(error) => {
+            let (status, reason) = classify(&error);
+            let facts = refusal_facts(&api, &fiber_id, &error, reason);
+            Err((
+                status,
+                Json(NotDispatched {
+                    dispatched: false,
+                    fiber_id,
+                    reason,
+                    message: error.to_string(),
+                    facts,
+                }),
+            ))
+        }
+    }
+}
+
+fn refusal_facts(api: &Api, fiber_id: &str, error: &Error, reason: &str) -> Map<String, Value> {
+    let overview = api.control.overview();
+    let host = &overview.settings.host_id;
+    let is_named = |task: &&lifecycle::Task| {
+        task.id == fiber_id || task.key.as_str().eq_ignore_ascii_case(fiber_id)
+    };
+    let block = || {
+        overview
+            .cards
+            .iter()
+            .map(dispatch::Card::task)
+            .find(is_named)?
+            .block
+            .as_ref()
+    };
+    let code = error.to_refusal().code;
+    let facts = match (error, code) {
+        (Error::AlreadyRunning(run), _) => {
+            let worker = overview
+                .workers
+                .values()
+                .find(|worker| worker.run.token == run.token);
+            let active_at = worker
+                .and_then(|worker| worker.activity.at)
+                .unwrap_or(run.dispatched_at);
+            json!({
+                "tmux_session": run.pane.session,
+                "agent": run.agent,
+                "started_at": run.dispatched_at.as_millisecond(),
+                "last_activity_at": active_at.as_millisecond(),
+            })
+        }
+        (_, RefusalCode::HomedElsewhere) => {
+            json!({"fiber_host": block().map(|block| &block.host), "daemon_host": host})
+        }
+        (_, RefusalCode::ProjectDirMissing) => {
+            json!({"project_dir": block().map(|block| &block.project_dir)})
+        }
+        (_, RefusalCode::NeedsProjectDir) => json!({"host": host, "needs": "project_dir"}),
+        (_, RefusalCode::ArmRefused) => json!({"host": host}),
+        _ => Value::Null,
+    };
+    let mut facts = facts.as_object().cloned().unwrap_or_default();
+    if reason == "not_eligible" {
+        facts.insert("detail".to_owned(), code.as_str().into());
+    }
+    facts
+}
+
+#[derive(Deserialize, ToSchema)]
+pub(super) struct KillRequest {
+    fiber_id: String,
+}
+
+#[derive(Serialize, ToSchema)]
+pub(super) struct Killed {
+    fiber_id: String,
+    killed: bool,
+    /// The tmux session that was ended.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    session: Option<String>,
+    #[serde(skip_serializing_if = "Option::is_none")]
+    error: Option<String>,
+}
+
+/// Ends a fiber's worker and leaves its file alone. The fiber is held until its next verb.
+#[utoipa::path(post, path = "/kill", request_body = KillRequest, responses(
+    (status = OK, description = "`killed` is false if there was no worker", body = Killed),
+    (status = NOT_FOUND, body = Killed),
+    (status = INTERNAL_SERVER_ERROR, body = Killed),
+))]
+pub(super) async fn kill(
+    State(api): Shared,
+    Body(KillRequest { fiber_id }): Body<KillRequest>,
+) -> Answer<Killed> {
+    let (status, session, error) = match api.control.kill(&fiber_id).await {
+        Ok(run) => (StatusCode::OK, run.map(|run| run.pane.session), None),
+        Err(error @ Error::Locate(_)) => (classify(&error).0, None, Some(error.to_string())),
+        Err(error) => (
+            StatusCode::INTERNAL_SERVER_ERROR,
+            None,
+            Some(error.to_string()),
+        ),
+    };
+    (
+        status,
+        Json(Killed {
+            fiber_id,
+            killed: session.is_some(),
+            session,
+            error,
+        }),
+    )
+}
+
+#[derive(Deserialize, ToSchema)]
+pub(super) struct ReleaseRequest {
+    /// The host meant, which must be this one.
+    origin: Option<String>,
+}
+
+#[derive(Serialize, ToSchema)]
+pub(super) struct Released {
+    ok: bool,
+    boot_quarantine: bool,
+}
+
+/// Lets what the boot quarantine holds run. It succeeds when nothing is held, too.
+#[utoipa::path(post, path = "/quarantine/release", request_body = Option<ReleaseRequest>, responses(
+    (status = OK, body = Released),
+    (status = BAD_REQUEST, body = ApiError),
+    (status = SERVICE_UNAVAILABLE, body = ApiError),
+))]
+pub(super) async fn release(
+    State(api): Shared,
+    Body(request): Body<ReleaseRequest>,
+) -> Result<Json<Released>, ApiError> {
+    let host = api.control.overview().settings.host_id.clone();
+    if let Some(origin) = request
+        .origin
+        .filter(|origin| !["", "local", &host].contains(&origin.as_str()))
+    {
+        return Err(ApiError::bad_request(format!(
+            "this daemon is {host}, and knows no host {origin:?}"
+        )));
+    }
+    api.control.release().await.map_err(|error| {
+        let (status, code) = classify(&error);
+        ApiError::new(status, code, error)
+    })?;
+    Ok(Json(Released {
+        ok: true,
+        boot_quarantine: false,
+    }))
+}

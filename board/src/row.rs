@@ -1,0 +1,327 @@
+//! One fiber as the feeds and the stream give it. Numeric times are epoch milliseconds.
+
+use std::borrow::Cow;
+use std::path::Path;
+
+use dispatch::{Card, LiveWorker};
+use fiber::Fiber;
+use jiff::Timestamp;
+use lifecycle::{Column, Ending, Key, PastRun, Phase, Reason, Surface, Target};
+use serde::Serialize;
+use serde_json::{Map, Value};
+use stores::Settings;
+use utoipa::ToSchema;
+
+#[derive(Serialize, ToSchema)]
+pub(crate) struct Row<'a> {
+    #[serde(flatten)]
+    file: FileRow<'a>,
+    /// The host whose daemon gave this row.
+    origin: &'a str,
+    /// Present while a worker is live.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    #[schema(nullable = false)]
+    runtime: Option<Runtime<'a>>,
+    /// Present while the boot quarantine holds it.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    #[schema(nullable = false)]
+    held: Option<bool>,
+    #[serde(skip_serializing_if = "Option::is_none")]
+    #[schema(nullable = false)]
+    held_since: Option<i64>,
+    card: CardFacts<'a>,
+}
+
+/// A fiber and where its file is.
+#[derive(Serialize, ToSchema)]
+pub(crate) struct FileRow<'a> {
+    felt_store: Cow<'a, str>,
+    /// Relative to the store's `.felt`.
+    path: Cow<'a, str>,
+    dir: Cow<'a, str>,
+    #[serde(skip_serializing_if = "Option::is_none")]
+    #[schema(nullable = false)]
+    report_path: Option<String>,
+    fiber: FiberFields<'a>,
+}
+
+/// The frontmatter, as `felt show -j` gives it but for `id` and `slug`.
+#[derive(Serialize, ToSchema)]
+struct FiberFields<'a> {
+    /// The ULID or, without one, the path id.
+    id: String,
+    /// The path id, when `id` is a ULID.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    #[schema(nullable = false)]
+    slug: Option<&'a str>,
+    name: &'a str,
+    #[serde(skip_serializing_if = "Option::is_none")]
+    #[schema(nullable = false)]
+    outcome: Option<&'a str>,
+    #[serde(skip_serializing_if = "Option::is_none")]
+    #[schema(nullable = false)]
+    tags: Option<&'a [String]>,
+    #[serde(flatten)]
+    #[schema(value_type = std::collections::HashMap<String, Value>)]
+    others: Map<String, Value>,
+}
+
+#[derive(Serialize, ToSchema)]
+pub(crate) struct Runtime<'a> {
+    tmux_session: &'a str,
+    #[schema(value_type = String)]
+    surface: Surface,
+    session_uuid: Option<&'a str>,
+    agent: &'a str,
+    state: &'static str,
+    run_id: Option<&'a str>,
+    pub(crate) started_at: i64,
+    pub(crate) last_activity_at: i64,
+    /// `working`, `waiting`, `attention` or `limited`, once its harness has said.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    #[schema(value_type = Option<String>, nullable = false)]
+    phase: Option<Phase>,
+}
+
+/// Where the fiber stands on the board.
+#[derive(Serialize, ToSchema)]
+struct CardFacts<'a> {
+    /// The file's real path. It names the row in the stream.
+    key: Cow<'a, str>,
+    /// What to send as `fiber_id` to reach this very file.
+    address: &'a str,
+    #[schema(value_type = ColumnSchema)]
+    column: Column,
+    /// The targets that `/transition` takes for it now.
+    #[schema(value_type = Vec<TargetSchema>)]
+    moves: Vec<Target>,
+    reason: Why,
+    #[serde(skip_serializing_if = "Option::is_none")]
+    #[schema(nullable = false)]
+    agent: Option<String>,
+    /// When its worker started, else when it was closed, else when it was made.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    #[schema(nullable = false)]
+    since: Option<i64>,
+    #[serde(skip_serializing_if = "Option::is_none")]
+    #[schema(nullable = false)]
+    last_run: Option<LastRun<'a>>,
+}
+
+/// Why it is, or is not, running.
+#[derive(Serialize, ToSchema)]
+struct Why {
+    code: &'static str,
+    text: String,
+    /// Whether it should be running, and is not known to be.
+    is_hold: bool,
+    /// When the reason runs out by itself.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    #[schema(nullable = false)]
+    until: Option<i64>,
+}
+
+#[derive(Serialize, ToSchema)]
+struct LastRun<'a> {
+    /// `handed_off`, `closed`, `stopped` or `crashed`.
+    #[schema(value_type = String)]
+    ending: Ending,
+    ended_at: i64,
+    /// Absent if the worker was killed.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    #[schema(nullable = false)]
+    exit_status: Option<i32>,
+    /// The last lines on its screen if it crashed, and otherwise empty.
+    output: &'a str,
+}
+
+/// The id under which the feeds list a fiber.
+pub(crate) fn feed_id(fiber: &Fiber) -> String {
+    let key = fiber.uid.as_deref().map(Key::of_uid);
+    key.as_ref()
+        .and_then(Key::ulid)
+        .unwrap_or(&fiber.id)
+        .to_owned()
+}
+
+impl<'a> FileRow<'a> {
+    pub(crate) fn new(
+        fiber: &'a Fiber,
+        store: &'a Path,
+        root: &Path,
+        report: Option<&Path>,
+    ) -> Self {
+        let id = feed_id(fiber);
+        let mut others = fiber.to_json();
+        others.retain(|key, _| !["id", "slug", "name", "outcome", "tags"].contains(&key.as_str()));
+        let report_path = report.map(|path| path.to_string_lossy().into_owned());
+        others.extend(
+            report_path
+                .clone()
+                .map(|path| ("report_path".to_owned(), path.into())),
+        );
+        Self {
+            felt_store: store.to_string_lossy(),
+            path: fiber
+                .path
+                .strip_prefix(root)
+                .unwrap_or(&fiber.path)
+                .to_string_lossy(),
+            dir: fiber.path.parent().unwrap_or(store).to_string_lossy(),
+            report_path,
+            fiber: FiberFields {
+                slug: (id != fiber.id).then_some(&fiber.id),
+                id,
+                name: if fiber.name.is_empty() {
+                    &fiber.id
+                } else {
+                    &fiber.name
+                },
+                outcome: fiber.outcome.as_deref(),
+                tags: (!fiber.tags.is_empty()).then_some(&fiber.tags),
+                others,
+            },
+        }
+    }
+}
+
+impl<'a> Row<'a> {
+    /// Without an `address`, no request can name the fiber, so the card offers no moves.
+    pub(crate) fn new(
+        card: &'a Card,
+        address: Option<&'a str>,
+        settings: &'a Settings,
+        now: Timestamp,
+    ) -> Self {
+        let (entry, task) = (&*card.entry, card.task());
+        let mut file = FileRow::new(
+            &entry.fiber,
+            &task.store,
+            &entry.root,
+            entry.report_path().as_deref(),
+        );
+        let resolved = task
+            .block
+            .as_ref()
+            .and_then(|block| block.resolved(&settings.agents, now));
+        let resolved_agent = resolved
+            .as_ref()
+            .and_then(|facet| facet["agent"]["id"].as_str());
+        let agent = card
+            .worker
+            .as_ref()
+            .map(|worker| &*worker.run.agent)
+            .or(resolved_agent)
+            .map(str::to_owned);
+        if let (Some(Value::Object(block)), Some(resolved)) =
+            (file.fiber.others.get_mut("shuttle"), resolved)
+        {
+            block.insert("resolved".to_owned(), resolved);
+        }
+        let held_since = match card.reason {
+            Reason::Quarantined { since, .. } => Some(since.as_millisecond()),
+            _ => None,
+        };
+        let closed_at = entry
+            .fiber
+            .closed_at
+            .filter(|_| task.is_closed())
+            .map(|time| time.timestamp);
+        let started_at = card.worker.as_ref().map(|worker| worker.run.dispatched_at);
+        Self {
+            file,
+            origin: &settings.host_id,
+            runtime: card.worker.as_deref().map(Runtime::new),
+            held: held_since.map(|_| true),
+            held_since,
+            card: CardFacts {
+                key: task.path.to_string_lossy(),
+                address: address.unwrap_or_default(),
+                column: card.column(),
+                moves: address.map(|_| card.targets()).unwrap_or_default(),
+                reason: Why {
+                    code: card.reason.code(),
+                    text: card.reason.to_string(),
+                    is_hold: card.reason.is_hold(),
+                    until: card.reason.until().map(Timestamp::as_millisecond),
+                },
+                agent,
+                since: closed_at
+                    .or(started_at)
+                    .or(task.created_at)
+                    .map(Timestamp::as_millisecond),
+                last_run: card.last_run().map(LastRun::new),
+            },
+        }
+    }
+}
+
+impl<'a> Runtime<'a> {
+    pub(crate) fn new(LiveWorker { run, activity, .. }: &'a LiveWorker) -> Self {
+        Self {
+            tmux_session: &run.pane.session,
+            surface: Surface::Cli,
+            session_uuid: run.session_uuid.as_deref(),
+            agent: &run.agent,
+            state: "running",
+            run_id: run.run_id.as_deref(),
+            started_at: run.dispatched_at.as_millisecond(),
+            last_activity_at: activity.at.unwrap_or(run.dispatched_at).as_millisecond(),
+            phase: Some(activity.phase).filter(|phase| *phase != Phase::Unknown),
+        }
+    }
+}
+
+impl<'a> LastRun<'a> {
+    fn new(run: &'a PastRun) -> Self {
+        Self {
+            ending: run.ending,
+            ended_at: run.ended_at.as_millisecond(),
+            exit_status: run.exit.status,
+            output: if run.ending == Ending::Crashed {
+                &run.exit.output
+            } else {
+                ""
+            },
+        }
+    }
+}
+
+/// Describes one of `lifecycle`'s enums, by the names that its values are written as.
+macro_rules! enum_schema {
+    ($schema:ident, $name:literal, $values:expr) => {
+        pub(crate) struct $schema;
+
+        impl utoipa::PartialSchema for $schema {
+            fn schema() -> utoipa::openapi::RefOr<utoipa::openapi::Schema> {
+                let names = $values.map(|value| serde_json::json!(value));
+                let text = utoipa::openapi::ObjectBuilder::new()
+                    .schema_type(utoipa::openapi::Type::String);
+                text.enum_values(Some(names)).into()
+            }
+        }
+
+        impl ToSchema for $schema {
+            fn name() -> Cow<'static, str> {
+                $name.into()
+            }
+        }
+    };
+}
+
+const COLUMNS: [Column; 8] = {
+    use Column::*;
+    [
+        Cycles,
+        Drafts,
+        Pinned,
+        Scheduled,
+        InFlight,
+        AwaitingReview,
+        Tempered,
+        Composted,
+    ]
+};
+
+enum_schema!(ColumnSchema, "Column", COLUMNS);
+enum_schema!(TargetSchema, "Target", Target::ALL);

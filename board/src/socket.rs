@@ -1,0 +1,106 @@
+//! The daemon's socket, bound once and shared by every run of the listener.
+
+use std::io;
+use std::net::{Ipv4Addr, TcpListener};
+use std::os::unix::net::UnixListener;
+
+use config::{Env, HostConfig, Listen};
+use fleet::{GatePolicy, Peer, PolicyError, SocketError};
+use jiff::Timestamp;
+use tokio_util::either::Either;
+
+/// A bound socket. Clients queue on it until the listener runs, and while that restarts.
+#[derive(Debug)]
+pub struct Bound {
+    socket: Either<TcpListener, UnixListener>,
+    pub(crate) host: HostConfig,
+    pub(crate) policy: GatePolicy,
+    pub(crate) at: Timestamp,
+}
+
+#[derive(Debug, thiserror::Error)]
+pub enum BindError {
+    #[error(
+        "port {0} is in use; stop the program that holds it, or choose another with \"listen\" in host.json or SHUTTLE_LISTEN"
+    )]
+    PortInUse(u16),
+    #[error(
+        "cannot listen on port {0} ({1}); choose another with \"listen\" in host.json or SHUTTLE_LISTEN"
+    )]
+    Port(u16, io::Error),
+    #[error(transparent)]
+    Socket(#[from] SocketError),
+    #[error(transparent)]
+    Policy(#[from] PolicyError),
+}
+
+/// Binds the host's address, unless its class makes that unsafe. Port 0 takes any free port.
+pub fn bind(host: &HostConfig, env: &Env) -> Result<Bound, BindError> {
+    let policy = GatePolicy::for_host(host, env)?;
+    let mut host = host.clone();
+    let socket = match &mut host.listen {
+        Listen::Unix(path) => Either::Right(fleet::bind_unix_socket(path)?),
+        Listen::Tcp(port) => {
+            let asked = *port;
+            let explain = |error: io::Error| match error.kind() {
+                io::ErrorKind::AddrInUse => BindError::PortInUse(asked),
+                _ => BindError::Port(asked, error),
+            };
+            let socket = TcpListener::bind((Ipv4Addr::LOCALHOST, asked)).map_err(explain)?;
+            *port = socket.local_addr().map_err(explain)?.port();
+            Either::Left(socket)
+        }
+    };
+    Ok(Bound {
+        socket,
+        host,
+        policy,
+        at: Timestamp::now(),
+    })
+}
+
+impl Bound {
+    pub fn address(&self) -> &Listen {
+        &self.host.listen
+    }
+
+    pub(crate) fn acceptor(&self) -> io::Result<Acceptor> {
+        Ok(match &self.socket {
+            Either::Left(socket) => {
+                socket.set_nonblocking(true)?;
+                Acceptor::Tcp(socket.try_clone()?.try_into()?)
+            }
+            Either::Right(socket) => {
+                socket.set_nonblocking(true)?;
+                Acceptor::Unix(socket.try_clone()?.try_into()?)
+            }
+        })
+    }
+}
+
+pub(crate) type Stream = Either<tokio::net::TcpStream, tokio::net::UnixStream>;
+
+pub(crate) enum Acceptor {
+    Tcp(tokio::net::TcpListener),
+    Unix(tokio::net::UnixListener),
+}
+
+impl Acceptor {
+    pub(crate) async fn accept(&self) -> io::Result<(Stream, Peer)> {
+        match self {
+            Self::Tcp(socket) => {
+                let (stream, client) = socket.accept().await?;
+                // Nagle's algorithm would hold a small change back for up to 40 ms.
+                stream.set_nodelay(true).ok();
+                Ok((
+                    Either::Left(stream),
+                    Peer::Tcp {
+                        client,
+                        server: socket.local_addr()?,
+                    },
+                ))
+            }
+            Self::Unix(socket) => Ok((Either::Right(socket.accept().await?.0), Peer::Unix)),
+        }
+    }
+}

@@ -1,0 +1,20 @@
+const TIMEOUT_MS = 30_000;
+
+/** A write that succeeded shows in the stream by `revision`. */
+export type Outcome = { ok: true; revision: number } | { ok: false; reason: string };
+
+export async function post(route: string, body: object): Promise<Outcome> {
+  try {
+    const response = await fetch(`/api/v1${route}`, {
+      method: "POST",
+      headers: { "content-type": "application/json" },
+      body: JSON.stringify(body),
+      signal: AbortSignal.timeout(TIMEOUT_MS),
+    });
+    if (response.ok) return { ok: true, revision: Number(response.headers.get("x-shuttle-revision")) };
+    const failure = (await response.json()) as { message?: string; reason?: string; error?: string };
+    return { ok: false, reason: failure.message ?? failure.reason ?? failure.error ?? response.statusText };
+  } catch {
+    return { ok: false, reason: "The daemon did not answer. If it did get the request, the board will show it." };
+  }
+}

@@ -1,0 +1,12 @@
+// `npm run types` makes ./schema from the daemon's OpenAPI description.
+import type { components } from "./schema";
+
+type Schemas = components["schemas"];
+
+export type Column = Schemas["Column"];
+export type Daemon = Schemas["DaemonSummary"];
+export type LastRun = Schemas["LastRun"];
+export type Row = Schemas["Row"];
+export type StreamMessage = Schemas["StreamMessage"];
+export type Target = Schemas["Target"];
+export type TransitionRequest = Schemas["TransitionRequest"];

@@ -1,0 +1,46 @@
+/** Filtering and ordering cards within the columns that the daemon gave them. */
+import type { Column, Row } from "./api/types";
+import type { PendingMove, State } from "./store";
+
+export interface Placed {
+  row: Row;
+  pending: PendingMove | undefined;
+}
+
+/** Holds that many cards share, and that would bury the running ones. */
+const WAITING_IN_LINE = ["queued", "boot_quarantine"];
+
+/** What needs the user comes first. */
+function urgency({ row, pending }: Placed): number {
+  if (pending) return 0;
+  if (row.runtime?.phase === "attention") return 1;
+  if (row.card.reason.is_hold && !WAITING_IN_LINE.includes(row.card.reason.code)) return 2;
+  if (row.runtime?.phase === "waiting") return 3;
+  return row.card.reason.is_hold ? 5 : 4;
+}
+
+function compare(a: Placed, b: Placed): number {
+  const newestFirst = (b.row.card.since ?? 0) - (a.row.card.since ?? 0);
+  return urgency(a) - urgency(b) || newestFirst || (a.row.card.key < b.row.card.key ? -1 : 1);
+}
+
+function matches({ fiber, card }: Row, words: readonly string[]): boolean {
+  if (words.length === 0) return true;
+  const text = [fiber.name, fiber.outcome, fiber.slug ?? fiber.id, card.agent, fiber.tags].join(" ").toLowerCase();
+  return words.every((word) => text.includes(word));
+}
+
+export function arrange({ rows, pending }: Pick<State, "rows" | "pending">, filter: string): Map<Column, Placed[]> {
+  const words = filter.toLowerCase().split(/\s+/).filter(Boolean);
+  const columns = new Map<Column, Placed[]>();
+  for (const [key, row] of rows) {
+    if (!matches(row, words)) continue;
+    const placed = { row, pending: pending.get(key) };
+    const column = placed.pending?.target ?? row.card.column;
+    const cards = columns.get(column) ?? [];
+    cards.push(placed);
+    columns.set(column, cards);
+  }
+  for (const cards of columns.values()) cards.sort(compare);
+  return columns;
+}

@@ -1,0 +1,61 @@
+import { useEffect, useMemo, useState } from "preact/hooks";
+
+import { arrange } from "../arrange";
+import { useStore } from "../store";
+import { DESK, MOVES, VIEWS } from "../vocabulary";
+import { Banners } from "./Banners";
+import { Header } from "./Header";
+import { Glyph } from "./Icons";
+import { Lane } from "./Lane";
+import { Toast } from "./Toast";
+
+function useView() {
+  const [hash, setHash] = useState(location.hash);
+  useEffect(() => {
+    const onChange = () => setHash(location.hash);
+    addEventListener("hashchange", onChange);
+    return () => removeEventListener("hashchange", onChange);
+  }, []);
+  return VIEWS.find((view) => view.hash === hash) ?? DESK;
+}
+
+export function App() {
+  const { daemon, rows, pending, awaySince, notice } = useStore();
+  const view = useView();
+  const [filter, setFilter] = useState("");
+  const columns = useMemo(() => arrange({ rows, pending }, filter), [rows, pending, filter]);
+  const toReview = useMemo(() => [...rows.values()].filter((row) => row.card.column === "awaitingReview").length, [rows]);
+  useEffect(() => {
+    document.title = `${toReview > 0 ? `(${toReview}) ` : ""}shuttle${daemon ? ` · ${daemon.host}` : ""}`;
+  }, [toReview, daemon]);
+
+  const connection = awaySince !== undefined ? "away" : daemon ? "live" : "connecting";
+  return (
+    <div class="app" data-connection={connection}>
+      <Header daemon={daemon} connection={connection} view={view} filter={filter} onFilter={setFilter} />
+      <main>
+        <Banners daemon={daemon} awaySince={awaySince} />
+        <div class="lanes">
+          {view.columns.map((column) => (
+            <Lane
+              key={column}
+              column={column}
+              cards={daemon && (columns.get(column) ?? [])}
+              filter={filter}
+              isAway={connection === "away"}
+            />
+          ))}
+        </div>
+      </main>
+      <div class="dock" aria-hidden="true">
+        {(["composted", "tempered"] as const).map((target) => (
+          <div key={target} data-drop={target}>
+            <Glyph name={target} />
+            {MOVES[target].label}
+          </div>
+        ))}
+      </div>
+      <Toast notice={notice} />
+    </div>
+  );
+}

@@ -1,0 +1,141 @@
+import { memo } from "preact/compat";
+import { useRef, useState } from "preact/hooks";
+
+import type { LastRun, Row, Target } from "../api/types";
+import { keepFocusNear } from "../keys";
+import { type PendingMove, move } from "../store";
+import { MOVES, USUAL_MOVES, moveLabel } from "../vocabulary";
+import { Glyph } from "./Icons";
+import { Prose, RelativeTime } from "./Text";
+
+interface Props {
+  row: Row;
+  pending: PendingMove | undefined;
+  isAway: boolean;
+}
+
+const PHASES: Record<string, string | undefined> = {
+  working: "Working",
+  waiting: "Waiting",
+  attention: "Needs you",
+  limited: "At its usage limit",
+};
+
+export const Card = memo(({ row, pending, isAway }: Props) => {
+  const { fiber, card, runtime } = row;
+  const [isOpen, setOpen] = useState(false);
+  const element = useRef<HTMLElement>(null);
+  const id = fiber.slug ?? fiber.id;
+  const usual = USUAL_MOVES[card.column].filter((target) => card.moves.includes(target));
+  const isCalm = !card.reason.is_hold || card.reason.code === "queued";
+  const crash = !pending && card.last_run?.ending === "crashed" && card.column === "inFlight" ? card.last_run : undefined;
+
+  const button = (target: Target) => (
+    <button
+      key={target}
+      class={target === "tempered" && usual.includes(target) ? "accept" : undefined}
+      data-move={target}
+      disabled={isAway}
+      aria-keyshortcuts={MOVES[target].key}
+      title={`Key: ${MOVES[target].key}`}
+      onClick={(event) => {
+        // The first click of a double click slides the next card's button under the pointer.
+        if (event.detail > 1) return;
+        if (event.detail === 0 && element.current) keepFocusNear(element.current);
+        void move(card.key, target);
+      }}
+    >
+      {moveLabel(card.column, target)}
+    </button>
+  );
+
+  return (
+    <article
+      ref={element}
+      class={isOpen ? "card open" : "card"}
+      tabIndex={0}
+      aria-label={fiber.name}
+      aria-busy={pending !== undefined}
+      data-card={id}
+      data-key={card.key}
+      data-reason={card.reason.code}
+    >
+      <h3>
+        <Prose text={fiber.outcome ?? fiber.name} />
+      </h3>
+      <p class="name">{fiber.outcome ? fiber.name : id}</p>
+      {!pending && (card.reason.is_hold || card.reason.until !== undefined) && (
+        <p class={isCalm ? "why" : "why held"} data-why>
+          <Glyph name={isCalm ? "scheduled" : "held"} />
+          <span>
+            <Prose text={card.reason.text} />
+            {card.reason.until !== undefined && (
+              <>
+                {card.reason.is_hold ? " Next try " : " Next run "}
+                <RelativeTime at={card.reason.until} isDue />.
+              </>
+            )}
+          </span>
+        </p>
+      )}
+      {crash && (!runtime || isOpen) && <Crash run={crash} />}
+      <footer>
+        <p class="facts">
+          {!pending && runtime && (
+            <b class="worker" data-phase={runtime.phase ?? "running"}>
+              {PHASES[runtime.phase ?? ""] ?? "Running"}
+            </b>
+          )}
+          {crash && runtime && <span>Restarted</span>}
+          {card.agent && <span>{card.agent}</span>}
+          {card.since !== undefined && <RelativeTime at={pending?.at ?? card.since} />}
+        </p>
+        {!pending && usual.map(button)}
+        <button class="quiet" data-more aria-label="More" aria-expanded={isOpen} onClick={() => setOpen(!isOpen)}>
+          <Glyph name="more" />
+        </button>
+      </footer>
+      {isOpen && (
+        <div class="more">
+          <dl>
+            <dt>File</dt>
+            <dd>
+              <code>{card.key}</code>
+            </dd>
+            {runtime && (
+              <>
+                <dt>Watch</dt>
+                <dd>
+                  <code>shuttle attach {id}</code>
+                </dd>
+              </>
+            )}
+            {fiber.tags && (
+              <>
+                <dt>Tags</dt>
+                <dd>{fiber.tags.join(", ")}</dd>
+              </>
+            )}
+          </dl>
+          {!pending && <div>{card.moves.filter((target) => !usual.includes(target)).map(button)}</div>}
+        </div>
+      )}
+    </article>
+  );
+});
+
+function Crash({ run }: { run: LastRun }) {
+  const ending = run.exit_status === undefined ? "was killed" : `exited with status ${run.exit_status}`;
+  return (
+    <figure class="crash" data-crash>
+      <figcaption>
+        The last worker {ending}, <RelativeTime at={run.ended_at} />
+      </figcaption>
+      {run.output.trim() && (
+        <pre>
+          <samp>{run.output.trimEnd()}</samp>
+        </pre>
+      )}
+    </figure>
+  );
+}

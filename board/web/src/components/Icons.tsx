@@ -1,0 +1,32 @@
+const RING = "M8 2a6 6 0 1 0 0 12A6 6 0 0 0 8 2Z";
+
+/** Each is an outline and, for some, a filled part, on a 16-unit square. */
+const GLYPHS = {
+  drafts: [RING],
+  inFlight: [RING, "M8 4.5a3.5 3.5 0 0 1 0 7Z"],
+  awaitingReview: [RING, "M8 4.5A3.5 3.5 0 1 1 4.5 8H8Z"],
+  tempered: [`${RING}M5.6 8.2l1.7 1.7 3.2-3.5`],
+  composted: [`${RING}M6 6l4 4M10 6l-4 4`],
+  scheduled: [`${RING}M8 5v3.2l2 1.2`],
+  pinned: ["M4.5 2.5h7v11L8 11l-3.5 2.5Z"],
+  cycles: [RING],
+  held: [`${RING}M6.5 6v4M9.5 6v4`],
+  alert: [`${RING}M8 5v3.3M8 10.9v.1`],
+  away: [`${RING}M3.9 3.9l8.2 8.2`],
+  search: ["M7 2.75a4.25 4.25 0 1 0 0 8.5 4.25 4.25 0 0 0 0-8.5ZM10.2 10.2l3.1 3.1"],
+  keyboard: ["M3 3.75h10a1.5 1.5 0 0 1 1.5 1.5v5.5a1.5 1.5 0 0 1-1.5 1.5H3a1.5 1.5 0 0 1-1.5-1.5v-5.5A1.5 1.5 0 0 1 3 3.75ZM5.5 9.5h5M4.75 6.6h.1M7.95 6.6h.1M11.15 6.6h.1"],
+  more: ["M4.5 6.5 8 10l3.5-3.5"],
+  close: ["M4.5 4.5l7 7M11.5 4.5l-7 7"],
+} satisfies Record<string, [string, string?]>;
+
+export type GlyphName = keyof typeof GLYPHS;
+
+export function Glyph({ name }: { name: GlyphName }) {
+  const [outline, filled] = GLYPHS[name] as [string, string?];
+  return (
+    <svg class={`glyph glyph-${name}`} viewBox="0 0 16 16" aria-hidden="true">
+      <path d={outline} />
+      {filled && <path d={filled} fill="currentColor" stroke="none" />}
+    </svg>
+  );
+}

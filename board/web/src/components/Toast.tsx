@@ -1,0 +1,34 @@
+import { useEffect } from "preact/hooks";
+
+import { type Notice, dismissNotice } from "../store";
+import { Glyph } from "./Icons";
+import { Prose } from "./Text";
+
+const SHOWN_MS = 3_000;
+
+/** Says how the last move went. A refusal stays until it is dismissed. */
+export function Toast({ notice }: { notice: Notice | undefined }) {
+  useEffect(() => {
+    if (!notice || notice.isRefusal) return undefined;
+    const timer = setTimeout(dismissNotice, SHOWN_MS);
+    return () => clearTimeout(timer);
+  }, [notice]);
+  return (
+    <div aria-live="polite">
+      {notice && (
+        <div key={notice.id} class="toast" data-notice={notice.isRefusal ? "refused" : "done"}>
+          <Glyph name={notice.isRefusal ? "alert" : "tempered"} />
+          <div>
+            <b>{notice.title}</b>
+            <p>
+              <Prose text={notice.detail} />
+            </p>
+          </div>
+          <button class="quiet" aria-label="Dismiss" onClick={dismissNotice}>
+            <Glyph name="close" />
+          </button>
+        </div>
+      )}
+    </div>
+  );
+}

@@ -1,0 +1,15 @@
+import { render } from "preact";
+
+import { followStream } from "./api/stream";
+import { App } from "./components/App";
+import { watchDrags } from "./drag";
+import { watchKeys } from "./keys";
+import { connectionLost, receive } from "./store";
+import "./styles/theme.css";
+import "./styles/page.css";
+import "./styles/card.css";
+
+followStream(receive, connectionLost);
+watchDrags();
+watchKeys();
+render(<App />, document.body);

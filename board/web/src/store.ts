@@ -1,0 +1,105 @@
+/** The page's state: what the daemon last said, and the moves that it has yet to confirm. */
+import { useLayoutEffect, useState } from "preact/hooks";
+
+import { post } from "./api/post";
+import type { Daemon, Row, StreamMessage, Target, TransitionRequest } from "./api/types";
+import { MOVES, moveLabel } from "./vocabulary";
+
+export interface PendingMove {
+  target: Target;
+  at: number;
+  /** Set once the daemon has agreed: the revision of the stream that shows the move. */
+  revision?: number;
+}
+
+export interface Notice {
+  id: number;
+  isRefusal: boolean;
+  title: string;
+  detail: string;
+}
+
+export interface State {
+  /** Absent until the first snapshot. */
+  daemon?: Daemon;
+  rows: ReadonlyMap<string, Row>;
+  revision: number;
+  pending: ReadonlyMap<string, PendingMove>;
+  /** When the connection was lost, while it is. */
+  awaySince?: number;
+  notice?: Notice;
+}
+
+let state: State = { rows: new Map(), revision: 0, pending: new Map() };
+let notices = 0;
+const listeners = new Set<(state: State) => void>();
+
+function update(change: Partial<State>) {
+  const next = { ...state, ...change };
+  const unconfirmed = [...next.pending].filter(([, move]) => (move.revision ?? Infinity) > next.revision);
+  state = unconfirmed.length === next.pending.size ? next : { ...next, pending: new Map(unconfirmed) };
+  for (const listener of listeners) listener(state);
+}
+
+export function useStore(): State {
+  const [current, setCurrent] = useState(state);
+  useLayoutEffect(() => {
+    listeners.add(setCurrent);
+    setCurrent(state);
+    return () => void listeners.delete(setCurrent);
+  }, []);
+  return current;
+}
+
+export function receive(message: StreamMessage) {
+  if (message.type === "alive") return;
+  const isSnapshot = message.type === "snapshot";
+  const rows = new Map(isSnapshot ? [] : state.rows);
+  if (!isSnapshot) for (const key of message.removed) rows.delete(key);
+  for (const row of message.rows) rows.set(row.card.key, row);
+  // A restarted daemon counts its revisions afresh, so nothing may go on waiting for an old one.
+  const pending = isSnapshot ? new Map() : state.pending;
+  update({ rows, pending, daemon: message.daemon ?? state.daemon, revision: message.revision, awaySince: undefined });
+}
+
+export function connectionLost() {
+  update({ awaySince: state.awaySince ?? Date.now() });
+}
+
+export function dismissNotice() {
+  update({ notice: undefined });
+}
+
+function notify(isRefusal: boolean, title: string, detail: string) {
+  update({ notice: { id: ++notices, isRefusal, title, detail } });
+}
+
+/** Where a card may go now: nowhere while the daemon is away or still deciding on its last move. */
+export function openMoves(key: string): readonly Target[] {
+  const isBusy = state.awaySince !== undefined || state.pending.has(key);
+  return isBusy ? [] : (state.rows.get(key)?.card.moves ?? []);
+}
+
+/** Shows the move at once, and takes it back with the reason if the daemon refuses. */
+export async function move(key: string, target: Target) {
+  const row = state.rows.get(key);
+  if (!row || !openMoves(key).includes(target)) return;
+  const attempt: PendingMove = { target, at: Date.now() };
+  update({ pending: new Map(state.pending).set(key, attempt) });
+
+  const request: TransitionRequest = { fiber_id: row.card.address, target };
+  const outcome = await post("/transition", request);
+  const pending = new Map(state.pending);
+  if (pending.get(key) === attempt) {
+    if (outcome.ok) pending.set(key, { ...attempt, revision: outcome.revision });
+    else pending.delete(key);
+  }
+  update({ pending });
+  if (outcome.ok) notify(false, MOVES[target].done, row.fiber.name);
+  else notify(true, `“${moveLabel(row.card.column, target)}” was refused for ${row.fiber.name}`, outcome.reason);
+}
+
+export async function releaseQuarantine() {
+  const outcome = await post("/quarantine/release", {});
+  if (!outcome.ok) notify(true, "The held tasks were not released", outcome.reason);
+}

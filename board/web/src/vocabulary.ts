@@ -1,0 +1,71 @@
+/** The board's plain words for the daemon's columns and moves. */
+import type { Column, Target } from "./api/types";
+
+/** In `empty`, text between backticks is shown as code. */
+export const COLUMNS: Record<Column, { title: string; empty: string }> = {
+  drafts: {
+    title: "Drafts",
+    empty: "Tasks wait here until you start them. `shuttle install <fiber> --disabled` makes a fiber a draft.",
+  },
+  inFlight: {
+    title: "In flight",
+    empty: "Start a draft, and an agent works on it until it is done, through handoffs and crashes.",
+  },
+  awaitingReview: {
+    title: "Awaiting review",
+    empty: "Finished work arrives here with its outcome, for you to accept or discard.",
+  },
+  scheduled: { title: "Scheduled", empty: "`shuttle repeat` runs a fiber on a schedule. It rests here between runs." },
+  pinned: { title: "Pinned", empty: "`shuttle pin` keeps a fiber here, to run whenever you ask." },
+  tempered: { title: "Accepted", empty: "Work that you accept is kept here." },
+  composted: { title: "Discarded", empty: "Discarding deletes nothing. The task is kept here, and can run again." },
+  cycles: { title: "Cycles", empty: "" },
+};
+
+export const MOVES: Record<Target, { label: string; done: string; key: string; help: string }> = {
+  inFlight: { label: "Start", done: "Started", key: "s", help: "Start" },
+  drafts: { label: "Move to drafts", done: "Moved to drafts", key: "p", help: "Pause, or move to drafts" },
+  awaitingReview: { label: "Send to review", done: "Sent to review", key: "r", help: "Send to review" },
+  tempered: { label: "Accept", done: "Accepted", key: "a", help: "Accept" },
+  composted: { label: "Discard", done: "Discarded", key: "d", help: "Discard" },
+};
+
+export const TARGETS = Object.keys(MOVES) as Target[];
+
+const LABELS_FROM: Partial<Record<Column, Partial<Record<Target, string>>>> = {
+  inFlight: { drafts: "Pause", inFlight: "Start now" },
+  scheduled: { drafts: "Pause", inFlight: "Run now" },
+  awaitingReview: { inFlight: "Run again" },
+  tempered: { inFlight: "Run again" },
+  composted: { inFlight: "Run again" },
+};
+
+export function moveLabel(from: Column, target: Target): string {
+  return LABELS_FROM[from]?.[target] ?? MOVES[target].label;
+}
+
+/** The moves that get a button on a folded card. The others are under "More". */
+export const USUAL_MOVES: Record<Column, readonly Target[]> = {
+  drafts: ["inFlight"],
+  inFlight: ["drafts"],
+  awaitingReview: ["composted", "tempered"],
+  scheduled: ["inFlight"],
+  pinned: ["inFlight"],
+  tempered: [],
+  composted: [],
+  cycles: [],
+};
+
+export interface View {
+  hash: string;
+  title: string;
+  columns: readonly Column[];
+}
+
+export const DESK: View = { hash: "#desk", title: "Desk", columns: ["drafts", "inFlight", "awaitingReview"] };
+export const ROLES: View = { hash: "#roles", title: "Roles", columns: ["scheduled", "pinned"] };
+export const VIEWS: readonly View[] = [DESK, ROLES, { hash: "#done", title: "Done", columns: ["tempered", "composted"] }];
+
+export function count(amount: number, noun: string): string {
+  return `${amount} ${noun}${amount === 1 ? "" : "s"}`;
+}
