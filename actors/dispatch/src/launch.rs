@@ -60,17 +60,7 @@ impl Site {
         Tmux::require(self.env())?;
         preflight::check_wrapper(self.env(), &agent, &cwd)?;
         let harness = Harness::of(&agent);
-        let last_active = |session: &str| {
-            let transcript = harness
-                .transcript(&self.paths, session)
-                .filter(|_| harness.can_resume())?;
-            transcript
-                .metadata()
-                .and_then(|file| file.modified())
-                .ok()?
-                .try_into()
-                .ok()
-        };
+        let last_active = |session: &str| harness.last_written(&self.paths, session);
         let start = match launch.start(block, last_active, Timestamp::now())? {
             Start::Resume(session)
                 if !harness.can_resume() || !harness::is_session_id(&session) =>
