@@ -220,7 +220,11 @@ impl Files {
             .take_while(move |(path, _)| path.starts_with(dir))
     }
 
+    /// A file that is gone along with its whole store is only out of reach, and is kept.
     fn forget(&mut self, path: &Path) {
+        if !self.root().is_some_and(|root| root.exists()) {
+            return;
+        }
         if let Some(known) = self.known.remove(path) {
             self.has_changed |= known.entry.is_some();
             self.duplicates.take_if(|_| known.key.is_some());
