@@ -1,4 +1,5 @@
 //! End-to-end tests, a module per topic.
 
+mod dispatch;
 mod harnesses;
 mod imports;

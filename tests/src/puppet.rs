@@ -18,18 +18,34 @@ impl Sandbox {
     pub fn with_puppet() -> Self {
         let sandbox = Self::new();
         let log = quote(&sandbox.root().join("starts").to_string_lossy());
-        let script = format!(r#"echo "$$ $TMUX_PANE $FIBER" >> {log}; while read -r line; do eval "$line"; done"#);
+        let script = format!(
+            r#"echo "$$ $TMUX_PANE $FIBER" >> {log}; while read -r line; do eval "$line"; done"#
+        );
         sandbox.script_agent("puppet", &script);
         sandbox
     }
 
     /// Writes a oneshot's file by hand. `block` is further lines for its block, not indented.
     pub fn write_task(&self, id: &str, status: &str, block: &str) -> PathBuf {
-        let defaults = [("kind", "oneshot".to_owned()), ("host", HOST.to_owned()), ("project_dir", self.project().display().to_string()), ("agent", "puppet".to_owned())];
-        let defaults = defaults.iter().filter(|(key, _)| !block.lines().any(|line| line.starts_with(key))).map(|(key, value)| format!("{key}: {value}"));
-        let lines: String = defaults.chain(block.lines().map(str::to_owned)).map(|line| format!("  {line}\n")).collect();
+        let defaults = [
+            ("kind", "oneshot".to_owned()),
+            ("host", HOST.to_owned()),
+            ("project_dir", self.project().display().to_string()),
+            ("agent", "puppet".to_owned()),
+        ];
+        let defaults = defaults
+            .iter()
+            .filter(|(key, _)| !block.lines().any(|line| line.starts_with(key)))
+            .map(|(key, value)| format!("{key}: {value}"));
+        let lines: String = defaults
+            .chain(block.lines().map(str::to_owned))
+            .map(|line| format!("  {line}\n"))
+            .collect();
         let uid = ulid::Ulid::generate();
-        self.write(self.fiber_path(id), &format!("---\nid: {uid}\nname: {id}\nstatus: {status}\nshuttle:\n{lines}---\n"))
+        self.write(
+            self.fiber_path(id),
+            &format!("---\nid: {uid}\nname: {id}\nstatus: {status}\nshuttle:\n{lines}---\n"),
+        )
     }
 
     /// Replaces text in a fiber, as an editor would, with no verb and no lock.
@@ -45,7 +61,10 @@ impl Sandbox {
         let parse = |line: &str| {
             let (pid, rest) = line.split_once(' ')?;
             let (pane, fiber) = rest.split_once(' ')?;
-            (fiber == id).then(|| Puppet { pid: pid.parse().expect("a pid"), pane: pane.to_owned() })
+            (fiber == id).then(|| Puppet {
+                pid: pid.parse().expect("a pid"),
+                pane: pane.to_owned(),
+            })
         };
         self.read("starts").lines().filter_map(parse).collect()
     }
@@ -53,18 +72,23 @@ impl Sandbox {
     /// Waits for the fiber's `nth` puppet, counting from one.
     #[track_caller]
     pub fn started(&self, id: &str, nth: usize) -> Puppet {
-        wait_for(&format!("{id} has started {nth} times"), || self.starts(id).get(nth - 1).cloned())
+        wait_for(&format!("{id} has started {nth} times"), || {
+            self.starts(id).get(nth - 1).cloned()
+        })
     }
 
     #[track_caller]
     pub fn tell(&self, puppet: &Puppet, line: &str) {
-        self.tmux(["send-keys", "-t", &puppet.pane, "-l", &format!("{line}\n")]).ok();
+        self.tmux(["send-keys", "-t", &puppet.pane, "-l", &format!("{line}\n")])
+            .ok();
     }
 
     /// Waits until `shuttle status` gives a reason that contains `words`, and returns all of it.
     #[track_caller]
     pub fn wait_for_reason(&self, id: &str, words: &str) -> String {
-        wait_for(&format!("the status of {id} says {words:?}"), || Some(self.shuttle(["status", id]).stdout).filter(|status| status.contains(words)))
+        wait_for(&format!("the status of {id} says {words:?}"), || {
+            Some(self.shuttle(["status", id]).stdout).filter(|status| status.contains(words))
+        })
     }
 
     #[track_caller]
@@ -74,7 +98,9 @@ impl Sandbox {
 
     /// Whether the process exists and is no zombie.
     pub fn is_alive(&self, pid: i32) -> bool {
-        let state = self.run("ps", ["-o", "stat=", "-p", &pid.to_string()]).stdout;
+        let state = self
+            .run("ps", ["-o", "stat=", "-p", &pid.to_string()])
+            .stdout;
         !state.trim().is_empty() && !state.trim().starts_with('Z')
     }
 }

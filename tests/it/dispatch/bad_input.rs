@@ -29,8 +29,17 @@ fn each_broken_fiber_says_why_and_holds_up_no_other() {
     }
     let feed = sandbox.get("/fibers/composite").ok();
     for (id, _, words) in cases {
-        let row = feed["fibers"].as_array().unwrap().iter().find(|row| row["path"] == format!("{id}/{id}.md"));
-        assert!(row.unwrap().to_string().contains(&words.replace('"', "\\\"")), "the card of {id} does not say why");
+        let row = feed["fibers"]
+            .as_array()
+            .unwrap()
+            .iter()
+            .find(|row| row["path"] == format!("{id}/{id}.md"));
+        assert!(
+            row.unwrap()
+                .to_string()
+                .contains(&words.replace('"', "\\\"")),
+            "the card of {id} does not say why"
+        );
     }
     assert_eq!(sandbox.tmux_sessions().len(), 1);
 
@@ -45,7 +54,13 @@ fn each_broken_fiber_says_why_and_holds_up_no_other() {
 #[test]
 fn a_wrapper_may_be_a_function_of_the_login_profile() {
     let sandbox = Sandbox::with_puppet();
-    sandbox.write("home/.bash_profile", &format!("set -eu\nPATH=/usr/bin:/bin\nmine() {{ {}/bin/agent-puppet \"$@\"; }}\n", sandbox.root().display()));
+    sandbox.write(
+        "home/.bash_profile",
+        &format!(
+            "set -eu\nPATH=/usr/bin:/bin\nmine() {{ {}/bin/agent-puppet \"$@\"; }}\n",
+            sandbox.root().display()
+        ),
+    );
     sandbox.add_agent(json!({"id": "mine", "cli": "mine"}));
     let _daemon = sandbox.start_daemon();
     sandbox.add_task("docs", "mine");
@@ -57,10 +72,16 @@ fn a_wrapper_may_be_a_function_of_the_login_profile() {
 fn a_half_written_settings_file_leaves_the_last_good_one_in_force() {
     let sandbox = Sandbox::with_puppet();
     let _daemon = sandbox.start_daemon();
-    for path in [sandbox.paths().agents, sandbox.paths().stores, sandbox.paths().host_config] {
+    for path in [
+        sandbox.paths().agents,
+        sandbox.paths().stores,
+        sandbox.paths().host_config,
+    ] {
         sandbox.write(path, "{\"version\": 1, ");
     }
-    e2e::wait_until("the log names the last file", || sandbox.read(sandbox.paths().log).contains("host.json"));
+    e2e::wait_until("the log names the last file", || {
+        sandbox.read(sandbox.paths().log).contains("host.json")
+    });
     sandbox.write_task("docs", "active", "");
     sandbox.started("docs", 1);
 }
@@ -83,10 +104,20 @@ fn a_damaged_record_holds_its_task_and_names_the_file() {
     sandbox.started("docs", 1);
     sandbox.wait_for_reason("docs", "Running");
     let uid = sandbox.felt(["show", "docs", "--field", "id"]).ok();
-    let record = sandbox.write(sandbox.paths().data_dir.join(format!("records/{}.json", uid.trim())), "{");
+    let record = sandbox.write(
+        sandbox
+            .paths()
+            .data_dir
+            .join(format!("records/{}.json", uid.trim())),
+        "{",
+    );
     sandbox.wait_for_reason("docs", record.to_str().unwrap());
 
     std::fs::remove_file(record).unwrap();
     sandbox.wait_for_reason("docs", "Running");
-    assert_eq!(sandbox.starts("docs").len(), 1, "the worker is adopted again");
+    assert_eq!(
+        sandbox.starts("docs").len(),
+        1,
+        "the worker is adopted again"
+    );
 }

@@ -23,7 +23,13 @@ fn the_first_boot_holds_what_was_armed_until_released_even_across_a_restart() {
     daemon.terminate();
     let _daemon = sandbox.start_daemon();
     let state = sandbox.get("/state").ok();
-    assert_eq!((&state["boot_quarantine"], &state["pending_launch"][0]["fiber_id"]), (&json!(true), &json!("old")));
+    assert_eq!(
+        (
+            &state["boot_quarantine"],
+            &state["pending_launch"][0]["fiber_id"]
+        ),
+        (&json!(true), &json!("old"))
+    );
     assert_eq!(sandbox.starts("old"), []);
 
     sandbox.shuttle(["daemon", "release"]).ok();
@@ -109,7 +115,9 @@ fn a_uid_in_two_files_runs_in_neither_until_one_is_chosen() {
     sandbox.wait_for_reason("copy", "docs/docs.md");
     assert_eq!(sandbox.read("starts"), "");
 
-    e2e::wait_until("the daemon has noted the pair", || sandbox.shuttle(["resume", "copy"]).code == Some(0) && !sandbox.starts("copy").is_empty());
+    e2e::wait_until("the daemon has noted the pair", || {
+        sandbox.shuttle(["resume", "copy"]).code == Some(0) && !sandbox.starts("copy").is_empty()
+    });
     sandbox.wait_for_reason("docs", "copy/copy.md");
     assert_eq!(sandbox.read("starts").lines().count(), 1);
 }
@@ -118,11 +126,19 @@ fn a_uid_in_two_files_runs_in_neither_until_one_is_chosen() {
 fn a_run_begun_on_another_host_is_awaited() {
     let sandbox = Sandbox::with_puppet();
     let _daemon = sandbox.start_daemon();
-    sandbox.write_task("docs", "active", "runtime:\n  host: cluster\n  dispatched_at: '2026-01-01T10:00:00Z'");
+    sandbox.write_task(
+        "docs",
+        "active",
+        "runtime:\n  host: cluster\n  dispatched_at: '2026-01-01T10:00:00Z'",
+    );
     sandbox.wait_for_reason("docs", "began on cluster");
     assert_eq!(sandbox.starts("docs"), []);
 
-    sandbox.edit_by_hand("docs", "host: cluster", "host: cluster\n    handed_off_at: '2026-01-01T11:00:00Z'");
+    sandbox.edit_by_hand(
+        "docs",
+        "host: cluster",
+        "host: cluster\n    handed_off_at: '2026-01-01T11:00:00Z'",
+    );
     sandbox.started("docs", 1);
 }
 
@@ -137,14 +153,25 @@ fn a_worker_on_another_node_of_this_home_is_unknown_until_forgotten() {
     sandbox.tmux(["kill-server"]).ok();
     sandbox.wait_for_death(worker.pid);
     let uid = sandbox.felt(["show", "docs", "--field", "id"]).ok();
-    let path = sandbox.paths().data_dir.join(format!("records/{}.json", uid.trim()));
+    let path = sandbox
+        .paths()
+        .data_dir
+        .join(format!("records/{}.json", uid.trim()));
     let mut record: Value = serde_json::from_str(&sandbox.read(&path)).unwrap();
     record["run"]["node"] = json!({"name": "login2", "boot": "another"});
     sandbox.write(&path, &record.to_string());
 
     let _daemon = sandbox.start_daemon();
     sandbox.shuttle(["resume", "docs"]).ok();
-    assert_eq!(sandbox.post("/dispatch", json!({"fiber_id": "docs", "force": true, "resume_mode": "fresh"})).status, 409);
+    assert_eq!(
+        sandbox
+            .post(
+                "/dispatch",
+                json!({"fiber_id": "docs", "force": true, "resume_mode": "fresh"})
+            )
+            .status,
+        409
+    );
     sandbox.wait_for_reason("docs", "login2");
     assert_eq!(sandbox.starts("docs").len(), 1);
 

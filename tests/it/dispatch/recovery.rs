@@ -9,7 +9,8 @@ const BURST: usize = 12;
 
 fn arm_a_burst(sandbox: &Sandbox, round: usize) -> Vec<String> {
     let ids: Vec<_> = (0..BURST).map(|n| format!("r{round}-{n}")).collect();
-    ids.iter().for_each(|id| drop(sandbox.write_task(id, "active", "")));
+    ids.iter()
+        .for_each(|id| drop(sandbox.write_task(id, "active", "")));
     ids
 }
 
@@ -17,7 +18,10 @@ fn arm_a_burst(sandbox: &Sandbox, round: usize) -> Vec<String> {
 fn assert_each_runs_once(sandbox: &Sandbox, ids: &[String]) {
     wait_until("the daemon has a worker for every task", || {
         let state = sandbox.get("/state").json();
-        state["eligible"].as_array().is_some_and(|workers| workers.len() == ids.len()) && ids.iter().all(|id| !sandbox.starts(id).is_empty())
+        state["eligible"]
+            .as_array()
+            .is_some_and(|workers| workers.len() == ids.len())
+            && ids.iter().all(|id| !sandbox.starts(id).is_empty())
     });
     for id in ids {
         let starts = sandbox.starts(id);
@@ -40,7 +44,8 @@ fn sigkill_at_any_moment_of_a_burst_loses_no_worker_and_starts_none_twice() {
     for round in 0..10 {
         sandbox.start_daemon().terminate();
         ids.extend(arm_a_burst(&sandbox, round));
-        let intents = || std::fs::read_dir(sandbox.paths().data_dir.join("runs")).map_or(0, Iterator::count);
+        let intents =
+            || std::fs::read_dir(sandbox.paths().data_dir.join("runs")).map_or(0, Iterator::count);
         let begun = intents();
         let daemon = sandbox.spawn_daemon();
         wait_until("the burst begins", || intents() > begun);
@@ -71,7 +76,9 @@ fn killing_any_actor_in_a_burst_loses_no_worker_and_starts_none_twice() {
     wait_until("the worker has a watcher", || {
         paths.clear();
         actors(&sandbox.get("/tree").ok(), "", &mut paths);
-        paths.iter().any(|path| path.starts_with("dispatch/watchers/"))
+        paths
+            .iter()
+            .any(|path| path.starts_with("dispatch/watchers/"))
     });
     assert!(paths.len() >= 10, "{paths:?}");
 
@@ -79,10 +86,28 @@ fn killing_any_actor_in_a_burst_loses_no_worker_and_starts_none_twice() {
         ids.extend(arm_a_burst(&sandbox, round));
         // The listener may die before it has answered.
         let body = json!({"path": path}).to_string();
-        let reply = sandbox.run("curl", ["-s", "-w", "%{http_code}", "-H", "Content-Type: application/json", "-d", &body, &format!("{}/api/v1/tree/kill", sandbox.url())]);
-        assert!(reply.stdout.ends_with("200") || path.starts_with("api"), "{path}: {}", reply.stdout);
+        let reply = sandbox.run(
+            "curl",
+            [
+                "-s",
+                "-w",
+                "%{http_code}",
+                "-H",
+                "Content-Type: application/json",
+                "-d",
+                &body,
+                &format!("{}/api/v1/tree/kill", sandbox.url()),
+            ],
+        );
+        assert!(
+            reply.stdout.ends_with("200") || path.starts_with("api"),
+            "{path}: {}",
+            reply.stdout
+        );
         wait_until("the daemon serves again", || sandbox.daemon_is_ready());
-        ids[ids.len() - BURST..].iter().for_each(|id| drop(sandbox.started(id, 1)));
+        ids[ids.len() - BURST..]
+            .iter()
+            .for_each(|id| drop(sandbox.started(id, 1)));
     }
     assert_each_runs_once(&sandbox, &ids);
     sandbox.tell(&sandbox.started("first", 1), "shuttle handoff first");
@@ -112,15 +137,27 @@ fn a_new_daemon_adopts_the_living_and_restarts_those_that_died_meanwhile() {
 fn sessions_that_another_daemon_started_are_adopted_and_not_started_again() {
     let sandbox = Sandbox::with_puppet();
     for id in ["named", "legacy"] {
-        sandbox.write_task(id, "active", "runtime:\n  dispatched_at: '2026-01-01T10:00:00Z'");
+        sandbox.write_task(
+            id,
+            "active",
+            "runtime:\n  dispatched_at: '2026-01-01T10:00:00Z'",
+        );
     }
     let uid = sandbox.felt(["show", "named", "--field", "id"]).ok();
-    for session in [format!("renamed-{}-shuttle", uid.trim()), "legacy-shuttle".to_owned(), "strangers-shuttle".to_owned()] {
-        sandbox.tmux(["new-session", "-d", "-s", &session, "sleep 600"]).ok();
+    for session in [
+        format!("renamed-{}-shuttle", uid.trim()),
+        "legacy-shuttle".to_owned(),
+        "strangers-shuttle".to_owned(),
+    ] {
+        sandbox
+            .tmux(["new-session", "-d", "-s", &session, "sleep 600"])
+            .ok();
     }
     let _daemon = sandbox.start_daemon();
     sandbox.shuttle(["daemon", "release"]).ok();
-    wait_until("both are adopted", || sandbox.get("/state").ok()["claimed_count"] == 2);
+    wait_until("both are adopted", || {
+        sandbox.get("/state").ok()["claimed_count"] == 2
+    });
     assert_eq!(sandbox.read("starts"), "");
 
     sandbox.tmux(["kill-session", "-t", "=legacy-shuttle"]).ok();
@@ -161,7 +198,13 @@ fn a_tmux_server_that_cannot_be_found_proves_nothing() {
 fn a_launch_that_tmux_never_answers_is_kept_if_it_began() {
     let sandbox = Sandbox::with_puppet();
     let tmux = find_program("tmux").unwrap();
-    sandbox.write_program("tmux", &format!(r#"{} "$@" || exit; [[ $* != *new-session* ]] || sleep 600"#, tmux.display()));
+    sandbox.write_program(
+        "tmux",
+        &format!(
+            r#"{} "$@" || exit; [[ $* != *new-session* ]] || sleep 600"#,
+            tmux.display()
+        ),
+    );
     let _daemon = sandbox.start_daemon();
     sandbox.write_task("docs", "active", "");
     assert_each_runs_once(&sandbox, &["docs".to_owned()]);
@@ -170,13 +213,19 @@ fn a_launch_that_tmux_never_answers_is_kept_if_it_began() {
 #[test]
 fn a_launch_that_tmux_runs_too_late_does_nothing() {
     let sandbox = Sandbox::with_puppet();
-    sandbox.tmux(["new-session", "-d", "-s", "mine", "sleep 600"]).ok();
+    sandbox
+        .tmux(["new-session", "-d", "-s", "mine", "sleep 600"])
+        .ok();
     let server = sandbox.tmux(["display", "-p", "#{pid}"]).ok();
     let _daemon = sandbox.start_daemon();
 
     sandbox.run("kill", ["-STOP", server.trim()]).ok();
     sandbox.write_task("docs", "active", "");
-    wait_until("the launch is given up", || sandbox.get("/state").ok()["blocked"].to_string().contains("did not answer"));
+    wait_until("the launch is given up", || {
+        sandbox.get("/state").ok()["blocked"]
+            .to_string()
+            .contains("did not answer")
+    });
     sandbox.run("kill", ["-CONT", server.trim()]).ok();
     assert_each_runs_once(&sandbox, &["docs".to_owned()]);
 }

@@ -4,7 +4,13 @@ use e2e::{Sandbox, wait_for, wait_until};
 use serde_json::json;
 
 fn pid_in(sandbox: &Sandbox, file: &str) -> i32 {
-    wait_for("the child has started", || sandbox.read(sandbox.project().join(file)).trim().parse().ok())
+    wait_for("the child has started", || {
+        sandbox
+            .read(sandbox.project().join(file))
+            .trim()
+            .parse()
+            .ok()
+    })
 }
 
 #[test]
@@ -15,13 +21,31 @@ fn pausing_ends_every_process_of_the_worker_and_no_namesake() {
     let worker = sandbox.started("docs", 1);
     sandbox.write_program("stubborn", r#"trap '' HUP; trap 'echo > "$1.termed"' TERM; echo $$ > "$1"; while :; do sleep 1 & wait; done"#);
     sandbox.tell(&worker, "stubborn attached & node -e \"child_process.spawn('stubborn', ['detached'], {detached: true})\" &");
-    sandbox.tmux(["new-session", "-d", "-s", "mine", "-c", sandbox.project().to_str().unwrap(), "stubborn", "users-own"]).ok();
-    let [attached, detached, users_own] = ["attached", "detached", "users-own"].map(|file| pid_in(&sandbox, file));
+    sandbox
+        .tmux([
+            "new-session",
+            "-d",
+            "-s",
+            "mine",
+            "-c",
+            sandbox.project().to_str().unwrap(),
+            "stubborn",
+            "users-own",
+        ])
+        .ok();
+    let [attached, detached, users_own] =
+        ["attached", "detached", "users-own"].map(|file| pid_in(&sandbox, file));
 
     sandbox.shuttle(["pause", "docs"]).ok();
 
-    assert_eq!([worker.pid, attached, detached, users_own].map(|pid| sandbox.is_alive(pid)), [false, false, false, true]);
-    assert!(sandbox.project().join("detached.termed").exists(), "TERM comes before KILL");
+    assert_eq!(
+        [worker.pid, attached, detached, users_own].map(|pid| sandbox.is_alive(pid)),
+        [false, false, false, true]
+    );
+    assert!(
+        sandbox.project().join("detached.termed").exists(),
+        "TERM comes before KILL"
+    );
     assert_eq!(sandbox.tmux_sessions(), ["mine"]);
     sandbox.wait_for_reason("docs", "draft");
     assert_eq!(sandbox.starts("docs").len(), 1);
@@ -33,7 +57,10 @@ fn a_crashed_workers_leftovers_are_ended_before_it_runs_again() {
     let _daemon = sandbox.start_daemon();
     sandbox.add_task("docs", "puppet");
     let worker = sandbox.started("docs", 1);
-    sandbox.tell(&worker, r#"bash -c 'trap "" HUP; echo $$ > child; exec sleep 600' &"#);
+    sandbox.tell(
+        &worker,
+        r#"bash -c 'trap "" HUP; echo $$ > child; exec sleep 600' &"#,
+    );
     let child = pid_in(&sandbox, "child");
 
     sandbox.tell(&worker, "exit 1");
@@ -50,7 +77,12 @@ fn stopping_writes_the_status_before_it_kills() {
     sandbox.tell(&worker, r#"trap '[ -e last-seen ] || cp "$SHUTTLE_FIBER_PATH" last-seen; exit' HUP TERM; echo $$ > ready"#);
     pid_in(&sandbox, "ready");
 
-    let reply = sandbox.post("/transition", json!({"fiber_id": "docs", "target": "composted"})).ok();
+    let reply = sandbox
+        .post(
+            "/transition",
+            json!({"fiber_id": "docs", "target": "composted"}),
+        )
+        .ok();
     assert_eq!(reply["action"], "close-composted");
     assert!(!sandbox.is_alive(worker.pid));
     let last_seen = sandbox.read("project/last-seen");
@@ -66,12 +98,18 @@ fn a_bare_kill_holds_the_task_until_its_next_verb_even_across_a_restart() {
     let worker = sandbox.started("docs", 1);
     let text = sandbox.fiber_text("docs");
 
-    assert_eq!(sandbox.post("/kill", json!({"fiber_id": "docs"})).ok()["killed"], true);
+    assert_eq!(
+        sandbox.post("/kill", json!({"fiber_id": "docs"})).ok()["killed"],
+        true
+    );
     assert!(!sandbox.is_alive(worker.pid));
     daemon.kill();
     let _daemon = sandbox.start_daemon();
     sandbox.wait_for_reason("docs", "stopped on purpose");
-    assert_eq!((sandbox.starts("docs").len(), sandbox.fiber_text("docs")), (1, text));
+    assert_eq!(
+        (sandbox.starts("docs").len(), sandbox.fiber_text("docs")),
+        (1, text)
+    );
 
     sandbox.shuttle(["resume", "docs"]).ok();
     sandbox.started("docs", 2);
@@ -86,12 +124,19 @@ fn a_worker_that_closes_its_task_has_time_to_commit_and_is_then_ended() {
 
     sandbox.tell(&worker, "shuttle close docs");
     sandbox.wait_for_reason("docs", "finishing up");
-    sandbox.post("/transition", json!({"fiber_id": "docs", "target": "tempered"})).ok();
+    sandbox
+        .post(
+            "/transition",
+            json!({"fiber_id": "docs", "target": "tempered"}),
+        )
+        .ok();
     sandbox.tell(&worker, "echo $$ > pushed");
     pid_in(&sandbox, "pushed");
 
     sandbox.wait_for_death(worker.pid);
-    wait_until("the run is concluded", || sandbox.fiber_text("docs").contains("handed_off_at"));
+    wait_until("the run is concluded", || {
+        sandbox.fiber_text("docs").contains("handed_off_at")
+    });
 }
 
 #[test]
@@ -103,7 +148,9 @@ fn a_file_that_vanishes_or_moves_kills_no_worker_and_starts_no_other() {
     let text = sandbox.fiber_text("docs");
 
     std::fs::remove_dir_all(sandbox.project().join(".felt/docs")).unwrap();
-    wait_until("the card is gone", || sandbox.get("/fibers/composite").ok()["fibers"] == json!([]));
+    wait_until("the card is gone", || {
+        sandbox.get("/fibers/composite").ok()["fibers"] == json!([])
+    });
     sandbox.write(sandbox.fiber_path("moved/manual"), &text);
     sandbox.wait_for_reason("moved/manual", "Running");
     assert!(sandbox.is_alive(worker.pid));
@@ -124,10 +171,18 @@ fn a_task_that_is_closed_before_its_retry_does_not_start() {
     let hidden = sandbox.root().join("second-name");
     sandbox.wait_for_reason("docs", "Running");
     std::fs::hard_link(sandbox.fiber_path("docs"), &hidden).unwrap();
-    std::fs::write(&hidden, sandbox.fiber_text("docs").replace("status: active", "status: closed")).unwrap();
+    std::fs::write(
+        &hidden,
+        sandbox
+            .fiber_text("docs")
+            .replace("status: active", "status: closed"),
+    )
+    .unwrap();
     sandbox.tell(&worker, "exit 1");
 
-    wait_until("the slot is free", || sandbox.get("/state").ok()["claimed_count"] == 0);
+    wait_until("the slot is free", || {
+        sandbox.get("/state").ok()["claimed_count"] == 0
+    });
     sandbox.wait_for_reason("docs", "reopen");
     assert_eq!(sandbox.starts("docs").len(), 1);
 }

@@ -166,10 +166,8 @@ async fn a_file_that_breaks_or_a_store_that_goes_away_keeps_its_last_rows() {
     assert_eq!(ids(&index), ["task"]);
     rig.write("unmounted/.felt/new/new.md", TASK);
     std::fs::rename(rig.path("unmounted"), rig.path("main")).unwrap();
-    assert_eq!(
-        rig.lists(&["new", "task"]).await.listings()[0].problem,
-        None
-    );
+    rig.until(|index| ids(index) == ["new", "task"] && index.listings()[0].problem.is_none())
+        .await;
 }
 
 #[tokio::test(flavor = "multi_thread")]

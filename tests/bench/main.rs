@@ -1,0 +1,41 @@
+//! Measures the real programs, each against a floor that is measured in the same run.
+
+mod daemon;
+mod felt;
+mod store;
+mod table;
+
+use std::path::PathBuf;
+
+use clap::{Parser, ValueEnum};
+
+#[derive(Parser)]
+struct Args {
+    /// Which tables to print [default: all]
+    tables: Vec<Table>,
+    #[command(flatten)]
+    store: store::Spec,
+    /// Another felt, to measure beside ours
+    #[arg(long)]
+    peer: Option<PathBuf>,
+}
+
+#[derive(Clone, Copy, PartialEq, ValueEnum)]
+enum Table {
+    Felt,
+    Daemon,
+    /// Takes a minute
+    Idle,
+}
+
+fn main() {
+    let args = Args::parse();
+    let tables = if args.tables.is_empty() { Table::value_variants() } else { &args.tables };
+    for table in tables {
+        match table {
+            Table::Felt => felt::measure(&args.store, args.peer.as_deref()),
+            Table::Daemon => daemon::measure_reactions(&args.store),
+            Table::Idle => daemon::measure_idle(&args.store),
+        }
+    }
+}
