@@ -1,10 +1,11 @@
 //! The daemon's way to the workers: the `dispatch` branch of the tree, its snapshot, and requests.
 
+use std::collections::HashMap;
 use std::sync::{Arc, Mutex, MutexGuard, PoisonError};
 use std::time::Duration;
 
 use jiff::Timestamp;
-use lifecycle::{Action, Launch, Liveness, Run, Target, Verb};
+use lifecycle::{Action, Activity, Launch, Liveness, Run, Target, Verb};
 use runtime::{Child, Handle, Supervisor};
 use stores::{LiveSettings, Location, Stores};
 use tokio::sync::watch;
@@ -27,6 +28,8 @@ struct Shared {
     stores: Stores,
     site: Site,
     pulse: Mutex<Pulse>,
+    /// What each run's watcher last reported, by the run's token.
+    activity: Mutex<HashMap<String, Activity>>,
     overview: watch::Sender<Arc<Overview>>,
     dispatcher: Handle<Message>,
 }
@@ -39,6 +42,7 @@ impl Control {
             pulse: Mutex::new(Pulse::at_boot(&site, Timestamp::now())),
             overview: watch::Sender::new(Arc::new(Overview::booting(settings.current()))),
             dispatcher: Handle::new(),
+            activity: Mutex::default(),
             site,
             settings,
             stores,
@@ -177,6 +181,21 @@ impl Control {
 
     pub(crate) fn wake(&self) {
         self.0.dispatcher.cast(Message::Wake);
+    }
+
+    pub(crate) fn activity(&self) -> MutexGuard<'_, HashMap<String, Activity>> {
+        self.0
+            .activity
+            .lock()
+            .unwrap_or_else(PoisonError::into_inner)
+    }
+
+    /// Tells the dispatcher what a run's worker is doing.
+    pub fn report(&self, token: &str, activity: Activity) {
+        let earlier = self.activity().insert(token.to_owned(), activity.clone());
+        if earlier != Some(activity) {
+            self.wake();
+        }
     }
 
     pub(crate) fn pulse(&self) -> MutexGuard<'_, Pulse> {

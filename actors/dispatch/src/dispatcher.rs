@@ -8,7 +8,7 @@ use std::time::{Duration, Instant};
 
 use fiber::Stamp;
 use jiff::Timestamp;
-use lifecycle::{Activity, Key, Plan, Refused, Step, Todo, World, plan};
+use lifecycle::{Key, Plan, Refused, Step, Todo, World, plan};
 use runtime::{Actor, ActorRef, Backoff, Failure, Reply, Task, Tasks};
 use stores::{Index, Pace, Settings, Watch};
 
@@ -196,7 +196,14 @@ impl Desk {
     ) -> Result<(Vec<Step>, Option<Duration>), Error> {
         let site = control.site();
         self.catch_up(&site)?;
-        let mut world = self.observer.world(&site, &index, |_| Activity::default());
+        let activity = |token: &str| control.activity().get(token).cloned().unwrap_or_default();
+        let mut world = self.observer.world(&site, &index, activity);
+        let tokens: HashSet<_> = world
+            .records
+            .values()
+            .filter_map(|record| Some(record.run.as_ref()?.token.clone()))
+            .collect();
+        control.activity().retain(|token, _| tokens.contains(token));
         let rest = self.add_own_knowledge(&mut world, &index, &site.settings);
         let now = Timestamp::now();
         {
