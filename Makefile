@@ -5,7 +5,7 @@ PREFIX ?= $(HOME)/.local
 PROGRAMS := -p felt-cli -p shuttle-cli
 NEED := .ci/install-missing
 
-.PHONY: build demo install test test-system test-build harnesses lint
+.PHONY: bench build demo install test test-system test-build harnesses lint
 
 build:
 	cargo build --locked --release $(PROGRAMS)
@@ -32,6 +32,12 @@ test: test-build harnesses
 test-system: test-build
 	@[ "$$(id -u)" = 0 ] || { echo "These tests need root: sudo -E make test-system" >&2; exit 1; }
 	cargo nextest run --locked --workspace --no-fail-fast --no-tests=warn -E 'binary(system)'
+
+# `make bench PEER=another/felt` measures that one too. `BENCH` holds other arguments: try --help.
+bench: build
+	@$(NEED) tmux ripgrep
+	cargo build --locked -p e2e --bin bench
+	@E2E_BIN_DIR="$(TARGET_DIR)/release" "$(TARGET_DIR)/debug/bench" $(if $(PEER),--peer "$(abspath $(PEER))") $(BENCH)
 
 test-build:
 	@$(NEED) tmux git curl chromium

@@ -34,34 +34,61 @@ impl Rig {
         let pipe = |name: &str| {
             let path = sandbox.project().join(name);
             mkfifo(&path, Mode::S_IRWXU).expect("make a pipe");
-            File::options().read(true).write(true).open(path).expect("open a pipe")
+            File::options()
+                .read(true)
+                .write(true)
+                .open(path)
+                .expect("open a pipe")
         };
         let (starts, orders) = (BufReader::new(pipe("starts")), pipe("orders"));
-        sandbox.write_program("agent", r#"echo $$ > starts; read -r order < orders; eval "$order""#);
+        sandbox.write_program(
+            "agent",
+            r#"echo $$ > starts; read -r order < orders; eval "$order""#,
+        );
         sandbox.add_agent(json!({"id": "bench", "cli": "agent", "default": true}));
         sandbox.write(sandbox.paths().host_config, r#"{"max_workers": 100}"#);
-        sandbox.tmux(["new-session", "-d", "-s", "keeps-the-server", "cat"]).ok();
+        sandbox
+            .tmux(["new-session", "-d", "-s", "keeps-the-server", "cat"])
+            .ok();
         let drafts = spec.write(&sandbox).drafts;
-        Self { sandbox, drafts, starts, orders }
+        Self {
+            sandbox,
+            drafts,
+            starts,
+            orders,
+        }
     }
 
     /// The time from the start of `cause` to the first action of the last of `count` agents.
-    fn until_started(&mut self, count: usize, cause: impl FnOnce(&mut Self)) -> (Duration, Vec<Pid>) {
+    fn until_started(
+        &mut self,
+        count: usize,
+        cause: impl FnOnce(&mut Self),
+    ) -> (Duration, Vec<Pid>) {
         std::thread::sleep(GAP);
         let began = Instant::now();
         cause(self);
         let lines = (&mut self.starts).lines().take(count);
-        let pids = lines.map(|line| Pid::from_raw(line.expect("read the pipe").parse().expect("a pid"))).collect();
+        let pids = lines
+            .map(|line| Pid::from_raw(line.expect("read the pipe").parse().expect("a pid")))
+            .collect();
         (began.elapsed(), pids)
     }
 
     fn launch_bare(&mut self, count: usize) -> Duration {
         let (took, pids) = self.until_started(count, |rig| {
             for _ in 0..count {
-                time(rig.sandbox.command("tmux").args(["new-session", "-d", "bash", "-lc", "agent"]));
+                time(rig.sandbox.command("tmux").args([
+                    "new-session",
+                    "-d",
+                    "bash",
+                    "-lc",
+                    "agent",
+                ]));
             }
         });
-        pids.into_iter().for_each(|pid| kill(pid, Signal::SIGKILL).expect("end an agent"));
+        pids.into_iter()
+            .for_each(|pid| kill(pid, Signal::SIGKILL).expect("end an agent"));
         took
     }
 
@@ -74,13 +101,17 @@ impl Rig {
 
     fn arm_by_hand(&self, ids: &[String]) {
         for id in ids {
-            let armed = self.sandbox.fiber_text(id).replacen("status: open", "status: active", 1);
+            let armed = self
+                .sandbox
+                .fiber_text(id)
+                .replacen("status: open", "status: active", 1);
             std::fs::write(self.sandbox.fiber_path(id), armed).expect("arm a fiber");
         }
     }
 
     fn pause(&self, ids: &[String]) {
-        ids.iter().for_each(|id| drop(self.sandbox.shuttle(["pause", id]).ok()));
+        ids.iter()
+            .for_each(|id| drop(self.sandbox.shuttle(["pause", id]).ok()));
     }
 }
 
@@ -91,15 +122,34 @@ pub(crate) fn measure_reactions(spec: &Spec) {
     let _daemon = rig.sandbox.start_daemon();
     std::thread::sleep(Duration::from_secs(1) * (1 + spec.fibers as u32 / 10_000));
 
-    let [mut bare, mut armed, mut edited, mut handed_off, mut crashed, mut revived] = [const { Vec::new() }; 6];
+    let [
+        mut bare,
+        mut armed,
+        mut edited,
+        mut handed_off,
+        mut crashed,
+        mut revived,
+    ] = [const { Vec::new() }; 6];
     for _ in 0..RUNS {
         let ids = rig.take(2);
         let id = &ids[0];
         bare.push(rig.launch_bare(1));
-        armed.push(rig.until_started(1, |rig| drop(time(rig.sandbox.command("shuttle").args(["resume", id])))).0);
-        let (took, pids) = rig.until_started(1, |rig| writeln!(rig.orders, "shuttle handoff {id}").expect("give an order"));
+        armed.push(
+            rig.until_started(1, |rig| {
+                drop(time(rig.sandbox.command("shuttle").args(["resume", id])))
+            })
+            .0,
+        );
+        let (took, pids) = rig.until_started(1, |rig| {
+            writeln!(rig.orders, "shuttle handoff {id}").expect("give an order")
+        });
         handed_off.push(took);
-        crashed.push(rig.until_started(1, |_| kill(pids[0], Signal::SIGKILL).expect("crash an agent")).0);
+        crashed.push(
+            rig.until_started(1, |_| {
+                kill(pids[0], Signal::SIGKILL).expect("crash an agent")
+            })
+            .0,
+        );
         rig.pause(&ids[..1]);
         edited.push(rig.until_started(1, |rig| rig.arm_by_hand(&ids[1..])).0);
         rig.pause(&ids[1..]);
@@ -108,22 +158,52 @@ pub(crate) fn measure_reactions(spec: &Spec) {
         // Restarts in quick succession back off, as they should.
         std::thread::sleep(Duration::from_millis(1500));
         let began = Instant::now();
-        rig.sandbox.post("/tree/kill", json!({"path": "dispatch/dispatcher"})).ok();
+        rig.sandbox
+            .post("/tree/kill", json!({"path": "dispatch/dispatcher"}))
+            .ok();
         rig.sandbox.post("/quarantine/release", json!({})).ok();
         revived.push(began.elapsed());
     }
-    let floor = Floor { letter: "T", time: median(bare) }.announce("a bare launch in tmux");
-    floor.report("`shuttle resume` → the agent runs", median(armed), Some(10.0));
-    floor.report("Arming by a file edit → the agent runs", median(edited), Some(10.0));
+    let floor = Floor {
+        letter: "T",
+        time: median(bare),
+    }
+    .announce("a bare launch in tmux");
+    floor.report(
+        "`shuttle resume` → the agent runs",
+        median(armed),
+        Some(10.0),
+    );
+    floor.report(
+        "Arming by a file edit → the agent runs",
+        median(edited),
+        Some(10.0),
+    );
     floor.report("Handoff → successor", median(handed_off), Some(10.0));
     floor.report("Crash → restart", median(crashed), Some(10.0));
-    floor.report("The dispatcher is killed → it serves again", median(revived), Some(10.0));
-    floor.report("A file edit → a WebSocket client has it", median(edits_streamed(&rig)), Some(6.0));
+    floor.report(
+        "The dispatcher is killed → it serves again",
+        median(revived),
+        Some(10.0),
+    );
+    floor.report(
+        "A file edit → a WebSocket client has it",
+        median(edits_streamed(&rig)),
+        Some(6.0),
+    );
 
     let ids = rig.take(BURST);
-    let floor = Floor { letter: "B", time: rig.launch_bare(ids.len()) }.announce(&format!("{} bare launches", ids.len()));
+    let floor = Floor {
+        letter: "B",
+        time: rig.launch_bare(ids.len()),
+    }
+    .announce(&format!("{} bare launches", ids.len()));
     let (took, _) = rig.until_started(ids.len(), |rig| rig.arm_by_hand(&ids));
-    floor.report(&format!("{} fibers armed at once → all run", ids.len()), took, Some(3.0));
+    floor.report(
+        &format!("{} fibers armed at once → all run", ids.len()),
+        took,
+        Some(3.0),
+    );
 }
 
 fn measure_start(rig: &Rig) {
@@ -132,8 +212,13 @@ fn measure_start(rig: &Rig) {
         let read = time(&mut read_floor(sandbox));
         let began = Instant::now();
         let daemon = sandbox.spawn_daemon();
-        while TcpStream::connect(("127.0.0.1", sandbox.port())).is_err() || sandbox.get("/fibers?shuttle=true").status != 200 {
-            assert!(began.elapsed() < Duration::from_secs(120), "the daemon never served its feed");
+        while TcpStream::connect(("127.0.0.1", sandbox.port())).is_err()
+            || sandbox.get("/fibers?shuttle=true").status != 200
+        {
+            assert!(
+                began.elapsed() < Duration::from_secs(120),
+                "the daemon never served its feed"
+            );
             std::thread::sleep(Duration::from_millis(2));
         }
         let took = began.elapsed();
@@ -141,21 +226,39 @@ fn measure_start(rig: &Rig) {
         (read, took)
     };
     let (reads, starts) = (0..7).map(start).unzip();
-    let floor = Floor { letter: "R", time: median(reads) }.announce("ripgrep reads every fiber");
+    let floor = Floor {
+        letter: "R",
+        time: median(reads),
+    }
+    .announce("ripgrep reads every fiber");
     floor.report("Start → the full feed answers", median(starts), Some(4.0));
 }
 
 fn edits_streamed(rig: &Rig) -> Vec<Duration> {
-    let url = format!("{}/api/v1/stream", rig.sandbox.url().replacen("http", "ws", 1));
+    let url = format!(
+        "{}/api/v1/stream",
+        rig.sandbox.url().replacen("http", "ws", 1)
+    );
     let (mut socket, _) = tungstenite::connect(url).expect("open the stream");
     socket.read().expect("read the snapshot");
-    let edit = |run| {
-        let (id, mark) = (&rig.drafts[run % rig.drafts.len()], format!("edit{run}x"));
-        let text = rig.sandbox.fiber_text(id).replacen("name: ", &format!("name: {mark} "), 1);
+    let edit = |run: usize| {
+        let (id, mark) = (
+            rig.drafts[run % rig.drafts.len()].as_str(),
+            format!("edit{run}x"),
+        );
+        let text = rig
+            .sandbox
+            .fiber_text(id)
+            .replacen("name: ", &format!("name: {mark} "), 1);
         std::thread::sleep(GAP);
         let began = Instant::now();
         std::fs::write(rig.sandbox.fiber_path(id), text).expect("edit a fiber");
-        while !socket.read().expect("read the stream").to_text().is_ok_and(|text| text.contains(&mark)) {}
+        while !socket
+            .read()
+            .expect("read the stream")
+            .to_text()
+            .is_ok_and(|text| text.contains(&mark))
+        {}
         began.elapsed()
     };
     (0..RUNS).map(edit).collect()
@@ -166,26 +269,62 @@ pub(crate) fn measure_idle(spec: &Spec) {
     let daemon = rig.sandbox.start_daemon();
     let ids = rig.take(QUIET_WORKERS);
     rig.until_started(ids.len(), |rig| rig.arm_by_hand(&ids));
-    wait_until("the daemon has them all", || rig.sandbox.get("/state").ok()["claimed_count"] == ids.len());
+    wait_until("the daemon has them all", || {
+        rig.sandbox.get("/state").ok()["claimed_count"] == ids.len()
+    });
     rig.sandbox.get("/fibers/composite").ok();
     std::thread::sleep(Duration::from_secs(5));
 
-    heading(&format!("The daemon at rest ({spec}; {} quiet workers, for a minute)", ids.len()));
+    heading(&format!(
+        "The daemon at rest ({spec}; {} quiet workers, for a minute)",
+        ids.len()
+    ));
     let pid = daemon.pid().to_string();
     let before = cpu_seconds(&rig.sandbox, &pid);
     std::thread::sleep(Duration::from_secs(60));
     let cpu = cpu_seconds(&rig.sandbox, &pid) - before;
-    let memory = rig.sandbox.run("ps", ["-o", "rss=", "-p", &pid]).ok().trim().parse::<f64>().expect("a size") / 1024.0;
-    row("Resident memory", &format!("{memory:.1} MiB"), "", "32 MiB", Some(memory <= 32.0));
-    row("CPU", &format!("{cpu:.2} s a minute"), "", "0.1 s", Some(cpu <= 0.1));
+    let memory = rig
+        .sandbox
+        .run("ps", ["-o", "rss=", "-p", &pid])
+        .ok()
+        .trim()
+        .parse::<f64>()
+        .expect("a size")
+        / 1024.0;
+    row(
+        "Resident memory",
+        &format!("{memory:.1} MiB"),
+        "",
+        "32 MiB",
+        Some(memory <= 32.0),
+    );
+    row(
+        "CPU",
+        &format!("{cpu:.2} s a minute"),
+        "",
+        "0.1 s",
+        Some(cpu <= 0.1),
+    );
 }
 
 /// With that of the programs that it has run, on Linux.
 fn cpu_seconds(sandbox: &Sandbox, pid: &str) -> f64 {
     let number = |text: &str| text.trim().parse::<f64>().expect("a number");
     if cfg!(target_os = "linux") {
-        sandbox.read(format!("/proc/{pid}/stat")).split(' ').skip(13).take(4).map(number).sum::<f64>() / 100.0
+        sandbox
+            .read(format!("/proc/{pid}/stat"))
+            .split(' ')
+            .skip(13)
+            .take(4)
+            .map(number)
+            .sum::<f64>()
+            / 100.0
     } else {
-        sandbox.run("ps", ["-o", "time=", "-p", pid]).ok().split(':').map(number).fold(0.0, |sum, part| sum * 60.0 + part)
+        sandbox
+            .run("ps", ["-o", "time=", "-p", pid])
+            .ok()
+            .split(':')
+            .map(number)
+            .fold(0.0, |sum, part| sum * 60.0 + part)
     }
 }

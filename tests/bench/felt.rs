@@ -35,10 +35,19 @@ pub(crate) fn measure(spec: &Spec, peer: Option<&Path>) {
         ("shuttle", &["hook", "event"], None),
         ("felt", &["edit", id, "-o", "measured"], None),
     ];
-    heading(&format!("The command line ({spec}; medians of {RUNS}, each run beside one of the floor)"));
-    Floor { letter: "R", time: median((0..RUNS).map(|_| time(&mut read_floor(&sandbox))).collect()) }.announce("ripgrep reads every fiber");
+    heading(&format!(
+        "The command line ({spec}; medians of {RUNS}, each run beside one of the floor)"
+    ));
+    Floor {
+        letter: "R",
+        time: median((0..RUNS).map(|_| time(&mut read_floor(&sandbox))).collect()),
+    }
+    .announce("ripgrep reads every fiber");
     for (program, args, target) in rows {
-        let name = format!("`{program} {}`", args.join(" ").replace(id, "ID").replace(leaf, "LEAF"));
+        let name = format!(
+            "`{program} {}`",
+            args.join(" ").replace(id, "ID").replace(leaf, "LEAF")
+        );
         let (floor, took) = beside_floor(&sandbox, program, args, || {});
         floor.report(&name, took, target);
         if let Some(peer) = peer.filter(|_| program == "felt") {
@@ -49,15 +58,33 @@ pub(crate) fn measure(spec: &Spec, peer: Option<&Path>) {
     let drop_cache = || drop(std::fs::remove_dir_all(sandbox.env().home().join(".cache")));
     for (args, target) in [(&["ls"][..], 2.2), (&["show", id], 3.4), (&["check"], 6.6)] {
         let (floor, took) = beside_floor(&sandbox, "felt", args, drop_cache);
-        floor.report(&format!("`felt {}`, cold cache", args[0]), took, Some(target));
+        floor.report(
+            &format!("`felt {}`, cold cache", args[0]),
+            took,
+            Some(target),
+        );
     }
 }
 
-fn beside_floor(sandbox: &Sandbox, program: impl AsRef<OsStr>, args: &[&str], prepare: impl Fn()) -> (Floor, Duration) {
+fn beside_floor(
+    sandbox: &Sandbox,
+    program: impl AsRef<OsStr>,
+    args: &[&str],
+    prepare: impl Fn(),
+) -> (Floor, Duration) {
     let pair = |_| {
         prepare();
-        (time(&mut read_floor(sandbox)), time(sandbox.command(&program).args(args)))
+        (
+            time(&mut read_floor(sandbox)),
+            time(sandbox.command(&program).args(args)),
+        )
     };
     let (floors, times) = (0..RUNS).map(pair).unzip();
-    (Floor { letter: "R", time: median(floors) }, median(times))
+    (
+        Floor {
+            letter: "R",
+            time: median(floors),
+        },
+        median(times),
+    )
 }

@@ -30,7 +30,11 @@ enum Table {
 
 fn main() {
     let args = Args::parse();
-    let tables = if args.tables.is_empty() { Table::value_variants() } else { &args.tables };
+    let tables = if args.tables.is_empty() {
+        Table::value_variants()
+    } else {
+        &args.tables
+    };
     for table in tables {
         match table {
             Table::Felt => felt::measure(&args.store, args.peer.as_deref()),

@@ -13,7 +13,9 @@ const WORDS: &str = "anchor batch bias binning cache calibration catalog cluster
     estimator export fixture gradient index jackknife kernel latency ledger likelihood loader mask migration noise \
     parser patch pipeline posterior prior quota redshift release replica residual retry sampler schema shear signal \
     snapshot spectrum survey template tracer variance weights window";
-const TAGS: [&str; 8] = ["methods", "decision", "question", "bug", "infra", "paper", "data", "review"];
+const TAGS: [&str; 8] = [
+    "methods", "decision", "question", "bug", "infra", "paper", "data", "review",
+];
 /// Caches distrust a file for a tick of the coarsest clock after it was written.
 const SETTLING: Duration = Duration::from_secs(3);
 
@@ -39,7 +41,13 @@ enum Shape {
 
 impl fmt::Display for Spec {
     fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
-        write!(f, "{} fibers, {}, seed {}", self.fibers, format!("{:?}", self.shape).to_lowercase(), self.seed)
+        write!(
+            f,
+            "{} fibers, {}, seed {}",
+            self.fibers,
+            format!("{:?}", self.shape).to_lowercase(),
+            self.seed
+        )
     }
 }
 
@@ -52,25 +60,43 @@ pub(crate) struct Written {
 
 impl Spec {
     pub(crate) fn write(&self, sandbox: &Sandbox) -> Written {
-        let mut writer = Writer { rng: Rng::with_seed(self.seed), words: WORDS.split_whitespace().collect() };
-        let block = format!("shuttle:\n    kind: oneshot\n    host: {HOST}\n    project_dir: {}\n", sandbox.project().display());
+        let mut writer = Writer {
+            rng: Rng::with_seed(self.seed),
+            words: WORDS.split_whitespace().collect(),
+        };
+        let block = format!(
+            "shuttle:\n    kind: oneshot\n    host: {HOST}\n    project_dir: {}\n",
+            sandbox.project().display()
+        );
         let (max_depth, parent_share) = match self.shape {
             Shape::Mixed => (4, 0.2),
             Shape::Flat => (1, 0.0),
             Shape::Deep => (12, 0.6),
         };
-        let (mut written, mut parents) = (Written { ids: Vec::new(), drafts: Vec::new() }, Vec::<String>::new());
+        let (mut written, mut parents) = (
+            Written {
+                ids: Vec::new(),
+                drafts: Vec::new(),
+            },
+            Vec::<String>::new(),
+        );
         for number in 0..self.fibers {
             let slug = format!("{}-{number}", writer.words(2).replace(' ', "-"));
-            let parent = writer.rng.choice(&parents).filter(|_| writer.rng.f64() < 0.93);
+            let parent = writer
+                .rng
+                .choice(&parents)
+                .filter(|_| writer.rng.f64() < 0.93);
             let id = parent.map_or(slug.clone(), |parent| format!("{parent}/{slug}"));
             let block = (number % 10 == 5).then_some(block.as_str());
             let path = sandbox.fiber_path(&id);
-            let text = writer.frontmatter(block).and_then(|head| Ok(head + &writer.body(&written.ids)?));
+            let text = writer
+                .frontmatter(block)
+                .and_then(|head| Ok(head + &writer.body(&written.ids)?));
             std::fs::create_dir_all(path.with_file_name("")).expect("make a fiber's directory");
             std::fs::write(&path, text.expect("format a fiber")).expect("write a fiber");
             if writer.rng.f64() < 0.05 {
-                std::fs::write(path.with_file_name("results.csv"), "bin,value\n1,0.5\n").expect("write a companion");
+                std::fs::write(path.with_file_name("results.csv"), "bin,value\n1,0.5\n")
+                    .expect("write a companion");
             }
             if id.split('/').count() < max_depth && writer.rng.f64() < parent_share {
                 parents.push(id.clone());
@@ -87,7 +113,15 @@ impl Spec {
 /// A search that reads every fiber and finds nothing.
 pub(crate) fn read_floor(sandbox: &Sandbox) -> Command {
     let mut rg = sandbox.command(e2e::find_program("rg").expect("the benchmarks need ripgrep"));
-    rg.args(["-l", "--hidden", "--no-ignore", "-g", "*.md", "zyzzyva", ".felt"]);
+    rg.args([
+        "-l",
+        "--hidden",
+        "--no-ignore",
+        "-g",
+        "*.md",
+        "zyzzyva",
+        ".felt",
+    ]);
     rg
 }
 
@@ -98,12 +132,17 @@ struct Writer {
 
 impl Writer {
     fn words(&mut self, count: usize) -> String {
-        (0..count).map(|_| self.words[self.rng.usize(..self.words.len())]).collect::<Vec<_>>().join(" ")
+        (0..count)
+            .map(|_| self.words[self.rng.usize(..self.words.len())])
+            .collect::<Vec<_>>()
+            .join(" ")
     }
 
     fn frontmatter(&mut self, block: Option<&str>) -> Result<String, fmt::Error> {
-        let created = Timestamp::constant(1_767_225_600, 0) + SignedDuration::from_secs(self.rng.i64(0..300 * 86_400));
-        let uid = ulid::Ulid::from_parts(created.as_millisecond().cast_unsigned(), self.rng.u128(..));
+        let created = Timestamp::constant(1_767_225_600, 0)
+            + SignedDuration::from_secs(self.rng.i64(0..300 * 86_400));
+        let uid =
+            ulid::Ulid::from_parts(created.as_millisecond().cast_unsigned(), self.rng.u128(..));
         let name_words = self.rng.usize(2..=6);
         let mut text = format!("---\nid: {uid}\nname: {}\n", self.words(name_words));
         let status = match self.rng.u8(..100) {
@@ -124,15 +163,33 @@ impl Writer {
         }
         writeln!(text, "created-at: {created}")?;
         if status == "closed" {
-            writeln!(text, "closed-at: {}", created + SignedDuration::from_hours(30))?;
+            writeln!(
+                text,
+                "closed-at: {}",
+                created + SignedDuration::from_hours(30)
+            )?;
         }
         match self.rng.u8(..10) {
-            0..4 => writeln!(text, "outcome: '{}: {} — 2% off'", self.words(6), self.words(14))?,
-            4..6 => writeln!(text, "outcome: |-\n    {}\n    {}", self.words(14), self.words(12))?,
+            0..4 => writeln!(
+                text,
+                "outcome: '{}: {} — 2% off'",
+                self.words(6),
+                self.words(14)
+            )?,
+            4..6 => writeln!(
+                text,
+                "outcome: |-\n    {}\n    {}",
+                self.words(14),
+                self.words(12)
+            )?,
             _ => {}
         }
         if self.rng.f64() < 0.1 {
-            writeln!(text, "review:\n    score: {}\n    blind: true", self.rng.u8(1..=5))?;
+            writeln!(
+                text,
+                "review:\n    score: {}\n    blind: true",
+                self.rng.u8(1..=5)
+            )?;
         }
         Ok(text + block.unwrap_or_default() + "---\n")
     }

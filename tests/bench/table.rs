@@ -11,9 +11,16 @@ pub(crate) fn median(mut times: Vec<Duration>) -> Duration {
 /// How long a command takes to its exit. Its output goes nowhere.
 pub(crate) fn time(command: &mut Command) -> Duration {
     let began = Instant::now();
-    let status = command.stdout(Stdio::null()).stderr(Stdio::null()).status().expect("run a command");
+    let status = command
+        .stdout(Stdio::null())
+        .stderr(Stdio::null())
+        .status()
+        .expect("run a command");
     let took = began.elapsed();
-    assert!(matches!(status.code(), Some(0 | 1)), "{command:?} failed: {status}");
+    assert!(
+        matches!(status.code(), Some(0 | 1)),
+        "{command:?} failed: {status}"
+    );
     took
 }
 
@@ -39,13 +46,27 @@ pub(crate) struct Floor {
 
 impl Floor {
     pub(crate) fn announce(self, what: &str) -> Self {
-        row(&format!("Floor {}: {what}", self.letter), &millis(self.time), "", "", None);
+        row(
+            &format!("Floor {}: {what}", self.letter),
+            &millis(self.time),
+            "",
+            "",
+            None,
+        );
         self
     }
 
     pub(crate) fn report(self, name: &str, time: Duration, target: Option<f64>) {
         let (ratio, letter) = (time.div_duration_f64(self.time), self.letter);
-        let wanted = target.map(|target| format!("{target} {letter}")).unwrap_or_default();
-        row(name, &millis(time), &format!("{ratio:.2} {letter}"), &wanted, target.map(|target| ratio <= target));
+        let wanted = target
+            .map(|target| format!("{target} {letter}"))
+            .unwrap_or_default();
+        row(
+            name,
+            &millis(time),
+            &format!("{ratio:.2} {letter}"),
+            &wanted,
+            target.map(|target| ratio <= target),
+        );
     }
 }

@@ -71,7 +71,7 @@ fn a_repository_in_mid_merge_starts_nothing_new_but_restarts_a_crashed_worker() 
     sandbox.write_task("old", "active", "");
     let worker = sandbox.started("old", 1);
 
-    sandbox.run("git", ["merge", "side"]).exits(1);
+    assert_eq!(sandbox.run("git", ["merge", "side"]).code, Some(1));
     sandbox.write_task("new", "active", "");
     sandbox.wait_for_reason("new", "merge");
     sandbox.tell(&worker, "exit 1");
