@@ -3,6 +3,7 @@
 use std::borrow::Cow;
 use std::fs::Metadata;
 use std::io::Read;
+use std::ops::Range;
 use std::os::unix::fs::OpenOptionsExt;
 use std::path::Path;
 
@@ -130,6 +131,19 @@ impl Document {
         }
     }
 
+    /// The label of a legacy `(label)=` line at the start of the body, and where that line lies.
+    pub(crate) fn anchor(&self) -> Option<(&str, Range<usize>)> {
+        let mut start = 0;
+        let line = lines(&self.body).find(|line| {
+            !line.trim_ascii().is_empty() || {
+                start += line.len();
+                false
+            }
+        })?;
+        let label = line.trim_ascii().strip_prefix(b"(")?.strip_suffix(b")=")?;
+        Some((str::from_utf8(label).ok()?, start..start + line.len()))
+    }
+
     pub(crate) fn body_start_line(&self) -> usize {
         let blank = lines(&self.body)
             .next()
@@ -163,10 +177,15 @@ pub(crate) fn read(path: &Path) -> Result<(Vec<u8>, Metadata)> {
     }
     let size = usize::try_from(metadata.len()).unwrap_or(usize::MAX);
     check_size(size, 0).map_err(|fault| fault.at(path))?;
-    let mut bytes = Vec::with_capacity(size + 1);
-    file.take(MAX_FILE as u64 + 1)
-        .read_to_end(&mut bytes)
-        .at(path)?;
+    // Asking for one byte more than there should be finds the end without a second call.
+    let mut bytes = vec![0; size + 1];
+    let length = (&file).read(&mut bytes).at(path)?;
+    bytes.truncate(length);
+    if length != size {
+        file.take(MAX_FILE as u64 + 1)
+            .read_to_end(&mut bytes)
+            .at(path)?;
+    }
     Ok((bytes, metadata))
 }
 

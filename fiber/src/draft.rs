@@ -4,11 +4,11 @@ use std::path::Path;
 
 use serde_json::Value;
 
-use crate::document::Document;
+use crate::document::{self, Document};
 use crate::error::{Error, Result, refuse};
 use crate::key::TITLE;
-use crate::yaml::{Edit, New, Node, Place};
-use crate::{Fiber, Key, Status, Time};
+use crate::yaml::{self, Edit, New, Node, Place};
+use crate::{Fiber, Key, Status, Time, fiber};
 
 /// A fiber being changed. Each setter touches only the bytes of its own key, or fails and touches none.
 ///
@@ -28,6 +28,14 @@ impl Draft {
             path,
             id,
         )
+    }
+
+    /// Reads the file at `path` without its lock, to look at its text or to try out changes.
+    pub fn read(path: &Path, id: &str) -> Result<Self> {
+        let (bytes, metadata) = document::read(path)?;
+        let mut draft = Self::parse(&bytes, path, id)?;
+        draft.fiber.modified_at = fiber::modified_at(&metadata);
+        Ok(draft)
     }
 
     /// A fiber that is not in any store yet, with a new ULID and the present as its creation time.
@@ -76,6 +84,39 @@ impl Draft {
     /// The line of the file, counted from one, on which the body starts.
     pub fn body_start_line(&self) -> usize {
         self.document.body_start_line()
+    }
+
+    /// A top-level key as lines of text: a scalar as written but unquoted, a list of scalars one to
+    /// a line, and anything else as YAML. A key that is missing or null gives no lines.
+    pub fn field(&self, key: &str) -> String {
+        let parsed = &self.edit.parsed;
+        let exact = parsed.entries.iter().find(|(spelled, _)| spelled == key);
+        let native = || parsed.find(Key::from_yaml(key)?.yaml());
+        let title = || parsed.find(TITLE).filter(|_| key == Key::Name.yaml());
+        let Some((_, node)) = exact.or_else(native).or_else(title) else {
+            return String::new();
+        };
+        let lines = match node {
+            _ if key == Key::Tags.yaml() => {
+                Some(self.fiber.tags.iter().map(String::as_str).collect())
+            }
+            Node::Scalar(_, yaml::Kind::Null) => Some(Vec::new()),
+            Node::Scalar(..) if key == Key::Status.yaml() => {
+                Some(self.fiber.status.iter().map(Status::as_str).collect())
+            }
+            Node::Scalar(text, _) => Some(vec![text.strip_suffix('\n').unwrap_or(text)]),
+            Node::List(items) => items.iter().map(Node::text).collect(),
+            Node::Map(_) => None,
+        };
+        lines.map_or_else(
+            || yaml::document(node),
+            |lines| lines.into_iter().flat_map(|line| [line, "\n"]).collect(),
+        )
+    }
+
+    /// The extras as YAML, sorted by key.
+    pub fn extras_yaml(&self) -> String {
+        fiber::extras_yaml(&self.edit.parsed)
     }
 
     /// Sets the name, which must not be blank.

@@ -101,7 +101,7 @@ impl fmt::Display for Status {
 }
 
 /// Something amiss in frontmatter that could still be read.
-#[derive(Clone, Debug, PartialEq, Eq)]
+#[derive(Clone, Debug, PartialEq, Eq, serde::Serialize, serde::Deserialize)]
 #[non_exhaustive]
 pub enum Flaw {
     /// The key's text is no date, or could be two, so its field is `None`.
@@ -246,6 +246,17 @@ pub(crate) fn extras(frontmatter: &Frontmatter) -> impl Iterator<Item = &(String
             .and_then(|native| frontmatter.find(native))
             .is_none_or(|(winner, _)| winner != key)
     })
+}
+
+/// The extras as YAML, sorted by key, with each scalar spelled as in the file.
+pub(crate) fn extras_yaml(frontmatter: &Frontmatter) -> String {
+    let mut entries: Vec<_> = extras(frontmatter).cloned().collect();
+    entries.sort_by(|a, b| a.0.cmp(&b.0));
+    if entries.is_empty() {
+        String::new()
+    } else {
+        yaml::document(&Node::Map(entries))
+    }
 }
 
 /// Reads native values, noting their flaws.

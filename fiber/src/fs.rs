@@ -50,6 +50,12 @@ impl Staged {
         self.file.as_file().metadata()
     }
 
+    /// Puts the file in place, unless something is already there.
+    pub(crate) fn create(self) -> io::Result<()> {
+        self.file.persist_noclobber(&self.destination)?;
+        Ok(())
+    }
+
     pub(crate) fn replace(self) -> io::Result<()> {
         self.file.persist(&self.destination)?;
         Ok(())

@@ -1,7 +1,9 @@
 //! The frontmatter keys that felt gives a meaning to.
 
 /// A native key. The variants are in the order that a new file has them.
-#[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord, Hash)]
+#[derive(
+    Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord, Hash, serde::Serialize, serde::Deserialize,
+)]
 #[allow(
     missing_docs,
     reason = "each is the field of `Fiber` with the same name"

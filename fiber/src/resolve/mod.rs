@@ -6,10 +6,8 @@ mod rules;
 use std::path::{Path, PathBuf};
 use std::sync::OnceLock;
 
-use rayon::prelude::*;
-
 pub(crate) use ids::Ids;
-pub(crate) use rules::{Miss, Names, Resolver, in_view};
+pub(crate) use rules::{Hit, Miss, Names, Resolver, in_view};
 
 use crate::error::{At, Error, Result, refuse};
 use crate::{Editor, Fiber, Store, id};
@@ -114,11 +112,9 @@ impl Store {
     }
 
     fn resolve_uid(&self, uid: &str) -> Result<Option<Resolved>> {
-        let files = self.enclosing().unwrap_or(self).walk().files;
-        let fibers = files
-            .par_iter()
-            .filter_map(|file| Fiber::read(&file.path, &file.id).ok());
-        let mut holders: Vec<Fiber> = fibers
+        let index = self.enclosing().unwrap_or(self).index();
+        let fibers = index.entries.iter().map(|entry| &entry.fiber);
+        let mut holders: Vec<&Fiber> = fibers
             .filter(|fiber| {
                 fiber
                     .uid
@@ -137,7 +133,7 @@ impl Store {
             },
             _ => {
                 let mut candidates: Vec<String> =
-                    holders.into_iter().map(|fiber| fiber.id).collect();
+                    holders.into_iter().map(|fiber| fiber.id.clone()).collect();
                 candidates.sort();
                 Err(Error::Ambiguous {
                     query: uid.to_owned(),
@@ -189,6 +185,9 @@ impl<'a> OnDisk<'a> {
 
 impl Names for OnDisk<'_> {
     fn contains(&self, id: &str) -> bool {
+        if let Some(all) = self.all.get() {
+            return all.contains(id);
+        }
         // Where the file system ignores case, the real path shows the name's own.
         let is_other_case =
             |file: &Path, real: &Path| real != file && real.as_os_str().eq_ignore_ascii_case(file);

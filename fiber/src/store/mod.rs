@@ -1,5 +1,6 @@
 //! A store: where it is, and what its paths mean.
 
+mod add;
 mod ignore;
 mod stamp;
 mod walk;
@@ -7,6 +8,7 @@ mod walk;
 use std::path::{Path, PathBuf};
 use std::sync::Arc;
 
+pub use add::Slug;
 pub(crate) use ignore::complete_ignore_file;
 pub use stamp::Stamp;
 pub use walk::{FiberFile, Mount, Mounts, Walk};
@@ -116,6 +118,22 @@ impl Store {
     /// A view's place in its enclosing store. It is empty for any other store.
     pub fn prefix(&self) -> &str {
         &self.prefix
+    }
+
+    /// This view's id for an id of its enclosing store, if the fiber lies in the view.
+    pub fn local_id<'a>(&self, outer_id: &'a str) -> Option<&'a str> {
+        crate::resolve::in_view(outer_id, &self.prefix)
+    }
+
+    /// The enclosing store's id for an id of this view.
+    pub fn outer_id(&self, id: &str) -> String {
+        let is_own_fiber =
+            id == id::basename(&self.prefix) && self.root.join(format!("{id}.md")).is_file();
+        if is_own_fiber {
+            self.prefix.clone()
+        } else {
+            id::join(&self.prefix, id)
+        }
     }
 
     /// Which fiber a file below the [`root`](Self::root) would be. It does no I/O, so it cannot know

@@ -8,7 +8,9 @@ use rustix::fs::Stat;
 /// What `stat` says of a file. If the stamp differs, the file has changed.
 ///
 /// The reverse holds once the file is older than a tick of its file system's clock.
-#[derive(Clone, Copy, Debug, Default, PartialEq, Eq, Hash)]
+#[derive(
+    Clone, Copy, Debug, Default, PartialEq, Eq, Hash, serde::Serialize, serde::Deserialize,
+)]
 pub struct Stamp {
     /// The inode number.
     pub inode: u64,

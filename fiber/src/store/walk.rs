@@ -14,7 +14,7 @@ use super::{Stamp, Store};
 use crate::{Error, document, id};
 
 /// Each level of a walk holds a file descriptor and some stack.
-const MAX_DEPTH: usize = 128;
+pub(super) const MAX_DEPTH: usize = 128;
 
 /// What a walk found. Each list is depth first, with a directory's entries in byte order.
 #[derive(Debug, Default)]
@@ -35,7 +35,7 @@ pub struct Walk {
 }
 
 /// The file of one fiber.
-#[derive(Clone, Debug, PartialEq, Eq)]
+#[derive(Clone, Debug, Default, PartialEq, Eq)]
 #[non_exhaustive]
 pub struct FiberFile {
     /// The fiber's id.

@@ -15,6 +15,7 @@ pub(crate) use edit::{Edit, New};
 pub(crate) use lenient::lost_to_comment;
 pub(crate) use node::{Kind, Node};
 pub(crate) use splice::Place;
+pub(crate) use write::document;
 
 use crate::error::Fault;
 

@@ -47,6 +47,23 @@ impl Node {
     }
 }
 
+impl From<&Value> for Node {
+    fn from(value: &Value) -> Self {
+        match value {
+            Value::Null => Self::Scalar(String::new(), Kind::Null),
+            Value::Bool(value) => Self::Scalar(value.to_string(), Kind::Bool(*value)),
+            Value::Number(number) => Self::Scalar(number.to_string(), Kind::Number(number.clone())),
+            Value::String(text) => Self::Scalar(text.clone(), Kind::Quoted),
+            Value::Array(items) => Self::List(items.iter().map(Self::from).collect()),
+            Value::Object(map) => Self::Map(
+                map.iter()
+                    .map(|(key, value)| (key.clone(), value.into()))
+                    .collect(),
+            ),
+        }
+    }
+}
+
 pub(super) fn object(entries: &[(String, Node)]) -> Map<String, Value> {
     entries
         .iter()

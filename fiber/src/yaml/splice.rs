@@ -55,8 +55,10 @@ impl Splice<'_> {
     fn write(&self, new: &New, parent: &Spot, column: usize) -> Written {
         match new {
             New::Verbatim(text, _) if !(self.one_line && parent.is_flow()) => Written::inline(text),
-            _ if parent.is_flow() || self.one_line => Written::inline(write::flow(new.value())),
-            _ => write::block(new.value(), column, self.step),
+            _ if parent.is_flow() || self.one_line => {
+                Written::inline(write::flow(&new.value().into()))
+            }
+            _ => write::block(&new.value().into(), column, self.step),
         }
     }
 
@@ -132,7 +134,7 @@ impl Splice<'_> {
             (Some(key), _) => written.after(&write::key(key)),
             (None, _) if parent.is_flow() => written.inline,
             (None, New::Value(value @ (Value::Array(_) | Value::Object(_)))) => {
-                write::item(value, column, self.step)
+                write::item(&value.into(), column, self.step)
             }
             (None, _) => written.after("-"),
         };

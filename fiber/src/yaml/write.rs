@@ -2,8 +2,6 @@
 
 use std::fmt::Write;
 
-use serde_json::Value;
-
 use super::{Kind, Node, read};
 use crate::Time;
 
@@ -31,19 +29,19 @@ impl Written {
 }
 
 /// Block style, for a key at `column` in a file that indents by `step`.
-pub(super) fn block(value: &Value, column: usize, step: usize) -> Written {
+pub(super) fn block(node: &Node, column: usize, step: usize) -> Written {
     let inner = column + step;
     let line = |text: String| format!("\n{:inner$}{text}", "");
-    let lines = match value {
-        Value::Object(map) if !map.is_empty() => map
+    let lines = match node {
+        Node::Map(entries) if !entries.is_empty() => entries
             .iter()
-            .map(|(name, value)| line(block(value, inner, step).after(&key(name))))
+            .map(|(name, node)| line(block(node, inner, step).after(&key(name))))
             .collect(),
-        Value::Array(items) if !items.is_empty() => items
+        Node::List(items) if !items.is_empty() => items
             .iter()
-            .map(|value| line(item(value, inner, step)))
+            .map(|node| line(item(node, inner, step)))
             .collect(),
-        Value::String(text) if suits_literal(text) => {
+        Node::Scalar(text, Kind::Quoted) if suits_literal(text) => {
             let indent = |text: &str| {
                 if text.is_empty() {
                     "\n".to_owned()
@@ -57,8 +55,8 @@ pub(super) fn block(value: &Value, column: usize, step: usize) -> Written {
                 lines: text.lines().map(indent).collect(),
             };
         }
-        Value::String(text) => return Written::inline(string(text, false)),
-        _ => return Written::inline(flow(value)),
+        Node::Scalar(text, Kind::Quoted) => return Written::inline(string(text, false)),
+        _ => return Written::inline(flow(node)),
     };
     Written {
         inline: String::new(),
@@ -67,8 +65,8 @@ pub(super) fn block(value: &Value, column: usize, step: usize) -> Written {
 }
 
 /// An item of a block list, from its dash, which is at `column`.
-pub(super) fn item(value: &Value, column: usize, step: usize) -> String {
-    let written = block(value, column, if value.is_string() { step } else { 2 });
+pub(super) fn item(node: &Node, column: usize, step: usize) -> String {
+    let written = block(node, column, if node.text().is_some() { step } else { 2 });
     match written.inline.as_str() {
         "" => format!("- {}", written.lines.trim_start()),
         _ => written.after("-"),
@@ -76,20 +74,37 @@ pub(super) fn item(value: &Value, column: usize, step: usize) -> String {
 }
 
 /// Any value on one line, fit to stand inside brackets.
-pub(super) fn flow(value: &Value) -> String {
-    match value {
-        Value::String(text) => string(text, true),
-        Value::Array(items) => format!(
+pub(super) fn flow(node: &Node) -> String {
+    match node {
+        Node::Scalar(text, Kind::Quoted) => string(text, true),
+        Node::Scalar(_, Kind::Null) => "null".to_owned(),
+        Node::Scalar(text, _) => text.clone(),
+        Node::List(items) => format!(
             "[{}]",
             items.iter().map(flow).collect::<Vec<_>>().join(", ")
         ),
-        Value::Object(map) => {
-            let entries = map
+        Node::Map(entries) => {
+            let entries = entries
                 .iter()
-                .map(|(name, value)| format!("{}: {}", string(name, true), flow(value)));
+                .map(|(name, node)| format!("{} {}", key(name), flow(node)));
             format!("{{{}}}", entries.collect::<Vec<_>>().join(", "))
         }
-        other => other.to_string(),
+    }
+}
+
+/// A value as a document of its own, for people to read.
+pub(crate) fn document(node: &Node) -> String {
+    const STEP: usize = 4;
+    match node {
+        Node::Map(entries) if !entries.is_empty() => entries
+            .iter()
+            .map(|(name, node)| block(node, 0, STEP).after(&key(name)) + "\n")
+            .collect(),
+        Node::List(items) if !items.is_empty() => items
+            .iter()
+            .map(|node| item(node, 0, STEP) + "\n")
+            .collect(),
+        _ => flow(node) + "\n",
     }
 }
 
@@ -101,6 +116,9 @@ pub(super) fn key(name: &str) -> String {
 pub(super) fn string(text: &str, in_flow: bool) -> String {
     if text.is_empty() || !text.chars().all(is_printable) || resembles_another_type(text) {
         return double_quoted(text);
+    }
+    if is_plain_word(text) {
+        return text.to_owned();
     }
     let breaks_flow =
         in_flow && (text.contains([',', '[', ']', '{', '}', '?']) || text.starts_with(':'));
@@ -118,6 +136,17 @@ pub(super) fn string(text: &str, in_flow: bool) -> String {
         _ => {}
     }
     format!("'{}'", text.replace('\'', "''"))
+}
+
+/// The common case, for which there is no need to ask the parser.
+fn is_plain_word(text: &str) -> bool {
+    text.starts_with(|first: char| first.is_ascii_alphabetic())
+        && text
+            .bytes()
+            .all(|byte| byte.is_ascii_alphanumeric() || b"_-".contains(&byte))
+        && !["true", "false", "null"]
+            .iter()
+            .any(|word| word.eq_ignore_ascii_case(text))
 }
 
 /// Covers YAML 1.1 too, which many of the other tools that read these files follow.

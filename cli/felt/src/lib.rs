@@ -1,0 +1,75 @@
+//! felt's command line: flags in, text and JSON out. What a verb does is in [`fiber`].
+//!
+//! It has no async runtime, and knows nothing of the programs built on it. Those can offer a verb as
+//! their own: flatten its `Args` into their parser, and call its `run` with a [`Context`].
+
+mod complete;
+mod context;
+mod listing;
+mod printer;
+pub mod verbs;
+
+use std::process::ExitCode;
+
+use clap::{ArgAction, CommandFactory, Parser};
+
+pub use complete::fiber_ids;
+pub use context::{Context, Globals};
+pub use printer::{Printer, inert};
+
+/// Tasks and notes as markdown files in git
+///
+/// Each is a "fiber": a markdown file with YAML frontmatter, in a directory of its own below
+/// .felt/. That directory is its id. There is no database, so any editor will do as well.
+#[derive(Parser)]
+#[command(
+    name = "felt",
+    version = concat!("version ", env!("CARGO_PKG_VERSION")),
+    disable_version_flag = true,
+    args_override_self = true,
+    after_help = "Examples:
+  felt init
+  felt add fix-login \"Fix the login page\" -s open -t bug
+  felt ls
+  felt edit fix-login -s closed -o \"The cookie had expired\""
+)]
+struct Cli {
+    #[command(subcommand)]
+    verb: Option<verbs::Verb>,
+
+    #[command(flatten)]
+    globals: Globals,
+
+    /// Print the version
+    #[arg(short = 'v', short_alias = 'V', long, action = ArgAction::Version)]
+    version: (),
+}
+
+/// The whole command line, for help, man pages and completions.
+pub fn command() -> clap::Command {
+    Cli::command()
+}
+
+/// Runs felt on the process's arguments.
+pub fn main() -> ExitCode {
+    complete::answer_the_shell();
+    match Cli::try_parse() {
+        Ok(Cli {
+            verb: Some(verb),
+            globals,
+            ..
+        }) => {
+            let mut context = Context::new(globals);
+            let result = verb.run(&mut context);
+            context.finish(result)
+        }
+        Ok(_) => command()
+            .print_help()
+            .map_or(ExitCode::FAILURE, |()| ExitCode::SUCCESS),
+        Err(error) => {
+            let _ = error.print();
+            // A usage error is 1, like any other.
+            ExitCode::from(u8::from(error.use_stderr()))
+        }
+    }
+}

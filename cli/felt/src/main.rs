@@ -1,0 +1,5 @@
+//! The `felt` program.
+
+fn main() -> std::process::ExitCode {
+    felt_cli::main()
+}

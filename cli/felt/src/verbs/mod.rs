@@ -1,0 +1,81 @@
+//! A file for each verb, with its `Args` and its `run`. The comment on `Args` is the verb's help.
+
+mod add;
+mod completion;
+mod edit;
+mod find;
+mod init;
+pub mod ls;
+mod man;
+mod rm;
+pub mod show;
+mod tree;
+
+use fiber::{Error, Result, Status, Time};
+
+use crate::Context;
+
+#[derive(clap::Subcommand)]
+pub(crate) enum Verb {
+    Init(init::Args),
+    Add(add::Args),
+    Edit(edit::Args),
+    Show(show::Args),
+    Ls(ls::Args),
+    Find(find::Args),
+    Tree(tree::Args),
+    Rm(rm::Args),
+    Completion(completion::Args),
+    Man(man::Args),
+}
+
+impl Verb {
+    pub(crate) fn run(self, context: &mut Context) -> Result<()> {
+        match self {
+            Self::Init(args) => init::run(args, context),
+            Self::Add(args) => add::run(args, context),
+            Self::Edit(args) => edit::run(args, context),
+            Self::Show(args) => show::run(args, context),
+            Self::Ls(args) => ls::run(args, context),
+            Self::Find(args) => find::run(args, context),
+            Self::Tree(args) => tree::run(args, context),
+            Self::Rm(args) => rm::run(args, context),
+            Self::Completion(args) => completion::run(args, context),
+            Self::Man(args) => man::run(args, context),
+        }
+    }
+}
+
+/// The values of a repeatable, comma-separated flag: trimmed, in order, each once.
+pub(crate) fn split_commas(values: &[String]) -> Vec<String> {
+    let words = values
+        .iter()
+        .flat_map(|value| value.split(','))
+        .map(str::trim);
+    without_repeats(words.filter(|word| !word.is_empty()).map(str::to_owned))
+}
+
+fn without_repeats(words: impl IntoIterator<Item = String>) -> Vec<String> {
+    let mut seen = std::collections::HashSet::new();
+    words
+        .into_iter()
+        .filter(|word| seen.insert(word.clone()))
+        .collect()
+}
+
+/// The value of `--status`, where the empty string is no status.
+fn parse_status(text: &str) -> Result<Option<Status>> {
+    (!text.trim().is_empty()).then(|| text.parse()).transpose()
+}
+
+/// The value of `--due`, where the empty string is no date.
+fn parse_due(text: &str) -> Result<Option<Time>> {
+    let unreadable = || {
+        Error::Refused(format!(
+            "cannot read \"{text}\" as a date; write it as YYYY-MM-DD"
+        ))
+    };
+    (!text.trim().is_empty())
+        .then(|| Time::parse(text).ok_or_else(unreadable))
+        .transpose()
+}

@@ -1,0 +1,132 @@
+//! How fibers refer to each other: links in a body, and `inputs` in frontmatter.
+
+mod graph;
+mod prose;
+mod scan;
+
+use serde_json::Value;
+
+pub use graph::{Citation, Consumer, Graph};
+
+pub(crate) use scan::occurrences;
+
+use crate::Fiber;
+
+/// A `[text](target#fragment)` or a `[[target#fragment|label]]`.
+#[derive(Clone, Debug, PartialEq, Eq, Hash, serde::Serialize, serde::Deserialize)]
+pub struct Link {
+    /// What it names, which has yet to be resolved.
+    pub target: String,
+    /// What it names within that fiber, or nothing.
+    pub fragment: String,
+}
+
+impl std::fmt::Display for Link {
+    fn fmt(&self, f: &mut std::fmt::Formatter<'_>) -> std::fmt::Result {
+        let hash = if self.fragment.is_empty() { "" } else { "#" };
+        write!(f, "{}{hash}{}", self.target, self.fragment)
+    }
+}
+
+/// The links to fibers in a body: markdown links, then wikilinks, without repeats.
+///
+/// ```
+/// let links = fiber::links::in_body("[[kiln#Firing|how]], `[[code]]`, [plot](plot.png), [it](../shed)");
+/// assert_eq!(links.iter().map(ToString::to_string).collect::<Vec<_>>(), ["shed", "kiln#Firing"]);
+/// ```
+pub fn in_body(body: impl AsRef<[u8]>) -> Vec<Link> {
+    let mut links: Vec<Link> = occurrences(body.as_ref())
+        .into_iter()
+        .map(|(link, _)| link)
+        .collect();
+    if links.len() > 1 {
+        let mut seen = std::collections::HashSet::new();
+        links.retain(|link| seen.insert(link.clone()));
+    }
+    links
+}
+
+/// An entry of `inputs`: `{id: <name>, from: <fiber>.<output>}`.
+#[derive(Clone, Debug, PartialEq, Eq)]
+pub struct Input<'a> {
+    /// Its place in the list.
+    pub index: usize,
+    /// Its own name, or nothing.
+    pub id: String,
+    /// The fiber that it comes from, which has yet to be resolved.
+    pub source: &'a str,
+    /// That fiber's output, or nothing.
+    pub output: &'a str,
+}
+
+impl Input<'_> {
+    /// The value of `from`, with `source` as its fiber.
+    pub fn spelled_with(&self, source: &str) -> String {
+        if self.output.is_empty() {
+            source.to_owned()
+        } else {
+            format!("{source}.{}", self.output)
+        }
+    }
+}
+
+impl Fiber {
+    /// The entries of `inputs` that say where they come from.
+    pub fn inputs(&self) -> impl Iterator<Item = Input<'_>> {
+        items(self.extras.get("inputs"))
+            .iter()
+            .enumerate()
+            .filter_map(|(index, item)| {
+                let from = item.get("from")?.as_str()?;
+                let (source, output) = from.split_once('.').unwrap_or((from, ""));
+                let input = Input {
+                    index,
+                    id: item_id(item).unwrap_or_default(),
+                    source: source.trim(),
+                    output: output.trim(),
+                };
+                (!input.source.is_empty()).then_some(input)
+            })
+    }
+
+    /// Whether `outputs` has an entry with this `id`.
+    pub fn has_output(&self, id: &str) -> bool {
+        lists_id(self.extras.get("outputs"), id)
+    }
+
+    /// Whether an extra has a part that a link's fragment can name.
+    pub fn has_element(&self, fragment: &str) -> bool {
+        self.extras.values().any(|extra| match extra {
+            Value::Object(map) => {
+                map.contains_key(fragment)
+                    && map
+                        .values()
+                        .all(|value| value.is_object() || value.is_array())
+            }
+            _ => lists_id(Some(extra), fragment),
+        })
+    }
+}
+
+fn items(list: Option<&Value>) -> &[Value] {
+    list.and_then(Value::as_array).map_or(&[], Vec::as_slice)
+}
+
+fn lists_id(list: Option<&Value>, id: &str) -> bool {
+    items(list)
+        .iter()
+        .any(|item| item_id(item).as_deref() == Some(id))
+}
+
+fn item_id(item: &Value) -> Option<String> {
+    scalar_text(item.get("id")?)
+}
+
+/// A string, or a number or boolean that was surely meant as one.
+pub(crate) fn scalar_text(value: &Value) -> Option<String> {
+    match value {
+        Value::String(text) => Some(text.trim().to_owned()),
+        Value::Number(_) | Value::Bool(_) => Some(value.to_string()),
+        _ => None,
+    }
+}
