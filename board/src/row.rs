@@ -68,7 +68,7 @@ struct FiberFields<'a> {
 
 #[derive(Serialize, ToSchema)]
 pub(crate) struct Runtime<'a> {
-    tmux_session: &'a str,
+    tmux_session: Option<&'a str>,
     #[schema(value_type = String)]
     surface: Surface,
     session_uuid: Option<&'a str>,
@@ -259,8 +259,8 @@ impl<'a> Row<'a> {
 impl<'a> Runtime<'a> {
     pub(crate) fn new(LiveWorker { run, activity, .. }: &'a LiveWorker) -> Self {
         Self {
-            tmux_session: &run.pane.session,
-            surface: Surface::Cli,
+            tmux_session: run.tmux_session(),
+            surface: run.surface(),
             session_uuid: run.session_uuid.as_deref(),
             agent: &run.agent,
             state: "running",

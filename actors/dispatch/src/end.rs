@@ -25,21 +25,18 @@ impl Site {
         };
         let dir = self.run_dir(&locked.key, &run);
         // After a reboot, the recorded pid and pane are someone else's.
-        if let Some(process) = run
-            .pane
-            .process
-            .as_ref()
-            .filter(|_| run.node.boot == self.node.boot)
+        if let Some((pane, process)) = run.pane().zip(run.process())
+            && run.node.boot == self.node.boot
         {
             let family = self
                 .processes
                 .family(process, &run.token, reach(&run))
                 .map_err(Error::Unending)?;
-            match Tmux::holding(self.env(), &run.pane).capture_and_kill(process) {
+            match Tmux::holding(self.env(), pane).capture_and_kill(process) {
                 Ok(screen) => dir.save_output(&screen),
                 Err(TmuxError::Absent(_)) => {}
                 Err(error) => tracing::warn!(
-                    session = run.pane.session,
+                    session = pane.session,
                     "cannot close a worker's session: {error}"
                 ),
             }

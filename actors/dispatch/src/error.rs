@@ -16,7 +16,7 @@ pub enum Error {
     Verb(#[from] VerbError),
     #[error(transparent)]
     Refused(#[from] Refusal),
-    #[error("{} already has a worker, in tmux session {}", .0.fiber_id, .0.pane.session)]
+    #[error("{} already has a worker, in {}", .0.fiber_id, .0.whereabouts())]
     AlreadyRunning(Box<Run>),
     /// The worker can be neither seen nor ended from here, for this reason.
     #[error("its worker may still be running: {0}")]

@@ -33,13 +33,13 @@ impl Site {
             .record
             .run
             .filter(|run| self.is_inside(run));
-        let Some((run, process)) = run
+        let Some((run, pane, process)) = run
             .as_ref()
-            .and_then(|run| Some((run, run.pane.process.as_ref()?)))
+            .and_then(|run| Some((run, run.pane()?, run.process()?)))
         else {
             return self.hang_up_by_name(task);
         };
-        let tmux = Tmux::holding(self.env(), &run.pane);
+        let tmux = Tmux::holding(self.env(), pane);
         if let Ok(screen) = tmux.capture(process) {
             self.run_dir(&task.key, run).save_output(&screen);
         }

@@ -10,8 +10,8 @@ use fiber::Store;
 use harness::{Harness, PromptFile, Session};
 use jiff::Timestamp;
 use lifecycle::{
-    Block, Edit, Launch, Pane, PreviousSession, Process, Prompt, Reason, Refusal, RefusalCode, Run,
-    Runtime, Start, Surface, Task,
+    Block, Edit, Launch, Pane, Place, PreviousSession, Process, Prompt, Reason, Refusal,
+    RefusalCode, Run, Runtime, Start, Surface, Task,
 };
 use stores::{Location, LockedTask};
 
@@ -107,7 +107,7 @@ impl Site {
     fn try_launch(&self, locked: &mut LockedRecord, cleared: &Cleared<'_>) -> Result<Run, Error> {
         let started = self.record_intent(locked, cleared).and_then(|run| {
             let script = self.run_dir(&locked.key, &run).script();
-            Ok(Tmux::new(self.env()).new_session(&run.pane.session, &run.cwd, &script)?)
+            Ok(Tmux::new(self.env()).new_session(run.place_name(), &run.cwd, &script)?)
         });
         match started {
             Ok(pane) => self.record_pane(locked, pane)?,
@@ -120,7 +120,7 @@ impl Site {
         let run = locked.record.run.clone().ok_or(Error::Stale)?;
         tracing::info!(
             fiber = run.fiber_id,
-            session = run.pane.session,
+            session = run.place_name(),
             resumed = run.is_resumed,
             "started a worker"
         );
@@ -160,7 +160,7 @@ impl Site {
         let run = Run {
             is_resumed: *start != Start::Fresh,
             displaced: Some(block.runtime.clone()),
-            ..self.new_run(task, &runtime, agent, cwd, pane)
+            ..self.new_run(task, &runtime, agent, cwd, Place::Pane(pane))
         };
 
         let dir = self.run_dir(&locked.key, &run);
@@ -192,7 +192,7 @@ impl Site {
         runtime: &Runtime,
         agent: &ResolvedAgent,
         cwd: &Path,
-        pane: Pane,
+        place: Place,
     ) -> Run {
         let token = ulid::Ulid::generate().to_string();
         let run = Run::new(
@@ -200,7 +200,7 @@ impl Site {
             task,
             runtime,
             self.node.clone(),
-            pane,
+            place,
             Timestamp::now(),
         );
         Run {
@@ -271,8 +271,8 @@ impl Site {
             started,
             pane_id: pane.pane_id,
         });
-        if let Some(run) = &mut locked.record.run {
-            run.pane.socket = pane.socket;
+        if let Some(Place::Pane(place)) = locked.record.run.as_mut().map(|run| &mut run.place) {
+            place.socket = pane.socket;
         }
         locked.save()
     }
@@ -356,7 +356,7 @@ impl Site {
             session: pane.session.clone(),
             process: None,
         };
-        let run = self.new_run(task, &block.runtime, &agent, &cwd, place);
+        let run = self.new_run(task, &block.runtime, &agent, &cwd, Place::Pane(place));
         if task.markers().dispatched_at.is_none() {
             let mut runtime = block.runtime.clone();
             (runtime.markers.dispatched_at, runtime.host) =

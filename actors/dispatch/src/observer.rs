@@ -48,8 +48,9 @@ impl Observer {
                 .values()
                 .filter_map(|record| record.run.as_ref())
         };
-        let is_stray =
-            |pane: &SeenPane| !pane.is_dead && runs().all(|run| run.pane.session != pane.session);
+        let is_stray = |pane: &SeenPane| {
+            !pane.is_dead && runs().all(|run| run.tmux_session() != Some(&pane.session))
+        };
         self.stray_sessions = panes
             .into_iter()
             .filter(is_stray)

@@ -55,7 +55,7 @@ impl Site {
 
     /// A run that is not confirmed yet counts as alive, if it was begun on this machine.
     pub(crate) fn liveness(&self, key: &Key, run: &Run) -> Liveness {
-        let seen = match &run.pane.process {
+        let seen = match run.process() {
             _ if run.node.boot != self.node.boot => Liveness::Dead,
             Some(process) => self.processes.liveness(process),
             None if run.node.name == self.node.name => Liveness::Alive,
@@ -92,8 +92,8 @@ impl Site {
     pub fn output(&self, task: &Task) -> Result<Option<String>, Error> {
         let record = self.records.read(&task.key)?;
         if let Some(run) = &record.run
-            && let Some(process) = &run.pane.process
-            && let Ok(screen) = Tmux::holding(self.env(), &run.pane).capture(process)
+            && let Some((pane, process)) = run.pane().zip(run.process())
+            && let Ok(screen) = Tmux::holding(self.env(), pane).capture(process)
             && !screen.is_empty()
         {
             return Ok(Some(tidy(&screen)));

@@ -27,7 +27,7 @@ pub(crate) struct Watched {
 impl Watched {
     pub(crate) fn of(worker: &LiveWorker) -> Self {
         Self {
-            session: worker.run.pane.session.clone(),
+            session: worker.run.place_name().to_owned(),
             token: worker.run.token.clone(),
         }
     }
@@ -49,7 +49,7 @@ async fn watch(control: Control, token: String, tasks: Tasks<Infallible>) -> Res
         .find(|worker| worker.run.token == token)
         .cloned();
     let Some((worker, process)) =
-        worker.and_then(|worker| Some((worker.clone(), worker.run.pane.process.clone()?)))
+        worker.and_then(|worker| Some((worker.clone(), worker.run.process()?.clone())))
     else {
         return Ok(());
     };

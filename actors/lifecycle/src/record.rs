@@ -5,7 +5,7 @@ use std::path::PathBuf;
 use jiff::Timestamp;
 use serde::{Deserialize, Serialize};
 
-use crate::{Node, Runtime, Task};
+use crate::{Node, Place, Process, Runtime, Task};
 
 #[derive(Clone, Debug, Default, PartialEq, Eq, Serialize, Deserialize)]
 #[serde(default)]
@@ -44,8 +44,22 @@ impl Record {
 
     /// The run is known to have started, as this process.
     pub fn confirm(&mut self, process: Process) {
+        if let Some(Place::Pane(pane)) = self.run.as_mut().map(|run| &mut run.place) {
+            pane.process = Some(process);
+            self.begin();
+        }
+    }
+
+    /// The run is known to have started: its thread took the prompt.
+    pub fn confirm_prompt(&mut self) {
+        if let Some(Place::Thread(thread)) = self.run.as_mut().map(|run| &mut run.place) {
+            thread.is_prompted = true;
+            self.begin();
+        }
+    }
+
+    fn begin(&mut self) {
         if let Some(run) = &mut self.run {
-            run.pane.process = Some(process);
             run.displaced = None;
             self.known_marker = self.known_marker.max(Some(run.dispatched_at));
         }
@@ -72,7 +86,8 @@ pub struct Run {
     pub cwd: PathBuf,
     pub dispatched_at: Timestamp,
     pub node: Node,
-    pub pane: Pane,
+    #[serde(flatten)]
+    pub place: Place,
     pub agent: String,
     /// The agent's `cli`.
     pub harness: String,
@@ -95,7 +110,7 @@ impl Run {
         task: &Task,
         runtime: &Runtime,
         node: Node,
-        pane: Pane,
+        place: Place,
         now: Timestamp,
     ) -> Self {
         Self {
@@ -106,7 +121,7 @@ impl Run {
             cwd: task.store.to_path_buf(),
             dispatched_at: runtime.markers.dispatched_at.unwrap_or(now),
             node,
-            pane,
+            place,
             agent: String::new(),
             harness: String::new(),
             session_uuid: runtime.session_uuid.clone(),
@@ -118,28 +133,6 @@ impl Run {
             closing: None,
         }
     }
-
-    pub fn is_confirmed(&self) -> bool {
-        self.pane.process.is_some()
-    }
-}
-
-/// Where in tmux a run is.
-#[derive(Clone, Debug, PartialEq, Eq, Serialize, Deserialize)]
-pub struct Pane {
-    pub socket: PathBuf,
-    pub session: String,
-    /// Absent between the intent to launch and the proof of it.
-    pub process: Option<Process>,
-}
-
-/// The first process of a worker's pane.
-#[derive(Clone, Debug, PartialEq, Eq, Hash, Serialize, Deserialize)]
-pub struct Process {
-    pub pid: i32,
-    /// The system's own word for when it started, which tells it from a later holder of the pid.
-    pub started: String,
-    pub pane_id: String,
 }
 
 /// The task was closed while its worker was still running.

@@ -191,13 +191,8 @@ fn running_detail(worker: &LiveWorker) -> RunningDetail<'_> {
     RunningDetail {
         runtime_key: worker.key.as_str(),
         fiber_id: &worker.run.fiber_id,
-        pid: worker
-            .run
-            .pane
-            .process
-            .as_ref()
-            .map(|process| process.pid.to_string()),
-        session: &worker.run.pane.session,
+        pid: worker.run.process().map(|process| process.pid.to_string()),
+        session: worker.run.place_name(),
         agent_id: &worker.run.agent,
         started_at,
         last_activity_at,

@@ -4,7 +4,7 @@ use axum::Json;
 use axum::extract::State;
 use axum::http::StatusCode;
 use dispatch::Error;
-use lifecycle::{Action, Launch, RefusalCode, ResumeMode, Run, Surface};
+use lifecycle::{Action, Launch, RefusalCode, ResumeMode, Surface};
 use serde::{Deserialize, Serialize};
 use serde_json::{Map, Value, json};
 use stores::LocateError;
@@ -129,7 +129,7 @@ pub(super) struct Dispatched {
     fiber_id: String,
     #[schema(value_type = String)]
     surface: Surface,
-    tmux_session: String,
+    tmux_session: Option<String>,
     session_uuid: Option<String>,
 }
 
@@ -170,14 +170,12 @@ pub(super) async fn dispatch(
         project_dir,
     };
     match api.control.dispatch(&fiber_id, launch).await {
-        Ok(Run {
-            pane, session_uuid, ..
-        }) => Ok(Json(Dispatched {
+        Ok(run) => Ok(Json(Dispatched {
             dispatched: true,
             fiber_id,
-            surface: Surface::Cli,
-            tmux_session: pane.session,
-            session_uuid,
+            surface: run.surface(),
+            tmux_session: run.tmux_session().map(str::to_owned),
+            session_uuid: run.session_uuid,
         })),
         Err(error) => {
             let (status, reason) = classify(&error);
@@ -222,7 +220,7 @@ fn refusal_facts(api: &Api, fiber_id: &str, error: &Error, reason: &str) -> Map<
                 .and_then(|worker| worker.activity.at)
                 .unwrap_or(run.dispatched_at);
             json!({
-                "tmux_session": run.pane.session,
+                "tmux_session": run.tmux_session(),
                 "agent": run.agent,
                 "started_at": run.dispatched_at.as_millisecond(),
                 "last_activity_at": active_at.as_millisecond(),
@@ -272,7 +270,11 @@ pub(super) async fn kill(
     Body(KillRequest { fiber_id }): Body<KillRequest>,
 ) -> Answer<Killed> {
     let (status, session, error) = match api.control.kill(&fiber_id).await {
-        Ok(run) => (StatusCode::OK, run.map(|run| run.pane.session), None),
+        Ok(run) => (
+            StatusCode::OK,
+            run.map(|run| run.place_name().to_owned()),
+            None,
+        ),
         Err(error @ Error::Locate(_)) => (classify(&error).0, None, Some(error.to_string())),
         Err(error) => (
             StatusCode::INTERNAL_SERVER_ERROR,

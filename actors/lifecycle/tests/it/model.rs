@@ -132,7 +132,7 @@ impl Doc {
                 &task,
                 &runtime,
                 Node::default(),
-                pane,
+                lifecycle::Place::Pane(pane),
                 now,
             )
         });
