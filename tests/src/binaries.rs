@@ -34,7 +34,7 @@ fn build() -> PathBuf {
     }
     let mut cargo = Command::new(env!("CARGO"));
     cargo.current_dir(workspace_root());
-    cargo.args(["build", "--quiet", "-p", "felt-cli", "-p", "shuttle-cli"]);
+    cargo.args(["build", "--quiet", "-p", "*-cli"]);
     cargo.args(dir.ends_with("release").then_some("--release"));
     // Build scripts watch these, so this package's values would make cargo rebuild them.
     for (name, _) in std::env::vars() {

@@ -23,7 +23,8 @@ impl Sandbox {
         wait_until("the daemon is ready", || {
             let exit = daemon.child.try_wait().expect("poll the daemon");
             assert_eq!(exit, None, "the daemon ended while starting");
-            self.daemon_is_ready()
+            let holder = self.read(self.paths().daemon_lock);
+            holder.starts_with(&format!("{}\n", daemon.pid())) && holder.ends_with("\nready\n")
         });
         daemon
     }
@@ -49,13 +50,6 @@ impl Sandbox {
         Daemon {
             child: command.spawn().expect("start the daemon"),
         }
-    }
-
-    /// Asks through the CLI, which reaches a Unix socket as well as a port.
-    pub fn daemon_is_ready(&self) -> bool {
-        let version = self.shuttle(["version", "--json"]).stdout;
-        serde_json::from_str::<serde_json::Value>(&version)
-            .is_ok_and(|reply| reply["ready"] == true)
     }
 }
 

@@ -156,9 +156,15 @@ impl Sandbox {
         self.add_agent(json!({"id": id, "cli": "script", "wrapper": wrapper}));
     }
 
+    /// Adds a fiber with no status and no block, named for its id.
+    pub fn add_fiber(&self, id: &str) {
+        let bytes = fiber::Draft::new(id).expect("draft a fiber").to_bytes();
+        self.write(self.fiber_path(id), &String::from_utf8_lossy(&bytes));
+    }
+
     /// Adds a fiber and arms it as a oneshot for `agent`, in the project.
     pub fn add_task(&self, id: &str, agent: &str) {
-        self.felt(["add", id, id]).ok();
+        self.add_fiber(id);
         self.shuttle(["install", id, "--project-dir", ".", "--model", agent])
             .ok();
     }

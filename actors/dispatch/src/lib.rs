@@ -28,7 +28,7 @@ pub use control::Control;
 pub use error::Error;
 pub use heartbeat::mark_stopped;
 pub use overview::{Card, LiveWorker, Overview};
-pub use preflight::resolve_project_dir;
+pub use preflight::{resolve_project_dir, working_dir};
 pub use request::Applied;
 pub use site::Site;
 pub use tmux::{SeenPane, Tmux, TmuxError};

@@ -47,7 +47,7 @@ pub fn resolve_project_dir(env: &Env, typed: &str) -> Result<PathBuf, Error> {
 }
 
 /// The worker's directory. A stored `project_dir` is taken as written, but for a leading `~`.
-pub(crate) fn working_dir(env: &Env, task: &Task, block: &Block) -> Result<PathBuf, Refusal> {
+pub fn working_dir(env: &Env, task: &Task, block: &Block) -> Result<PathBuf, Refusal> {
     let dir = block.project_dir.as_ref().map_or_else(
         || task.store.to_path_buf(),
         |dir| task.store.join(env.expand_home(dir)),

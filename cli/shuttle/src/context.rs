@@ -1,0 +1,224 @@
+//! What every verb starts from: the environment, the global flags, and the way to a fiber.
+
+use std::path::{Path, PathBuf};
+use std::sync::Arc;
+
+use anyhow::{Context as _, Result, bail};
+use config::{DirList, Env};
+use dispatch::{Applied, Site};
+use fiber::{Resolved, Store};
+use lifecycle::{Task, Verb};
+use serde::Serialize;
+use serde_json::json;
+use stores::{Index, Location, Settings};
+
+use crate::client::Client;
+use crate::output;
+
+pub(crate) struct Context {
+    pub(crate) env: Env,
+    /// The `-C` flag.
+    pub(crate) store_dir: Option<PathBuf>,
+    pub(crate) json: bool,
+}
+
+/// The fiber that a query reached.
+pub(crate) struct Found {
+    pub(crate) location: Location,
+    /// Whether it lies outside the store that was asked.
+    is_elsewhere: bool,
+}
+
+impl Found {
+    pub(crate) fn at(location: Location) -> Self {
+        Self {
+            location,
+            is_elsewhere: false,
+        }
+    }
+}
+
+impl Context {
+    pub(crate) fn new(store_dir: Option<PathBuf>, json: bool) -> Self {
+        Self {
+            env: Env::from_process(),
+            store_dir,
+            json,
+        }
+    }
+
+    pub(crate) fn client(&self) -> Result<Client> {
+        Client::new(&self.env)
+    }
+
+    /// This machine, as a place where workers run.
+    pub(crate) fn site(&self) -> Result<Site> {
+        Ok(Site::new(Arc::new(Settings::load(self.env.clone())?)))
+    }
+
+    /// Prints `value` under `--json`, and `text` otherwise.
+    pub(crate) fn show(&self, value: &impl Serialize, text: impl std::fmt::Display) -> Result<()> {
+        match self.json {
+            true => output::json(value),
+            false => output::say(text),
+        }
+    }
+
+    /// The store named by `-C`, or else the nearest one, if there is any.
+    pub(crate) fn local_store(&self) -> Result<Option<Store>> {
+        let found = match &self.store_dir {
+            Some(dir) => Store::open(dir),
+            None => Store::discover(&cwd()?),
+        };
+        match found {
+            Err(fiber::Error::NoStore { above: true, .. }) => Ok(None),
+            found => Ok(Some(found?)),
+        }
+    }
+
+    /// The stores that a listing covers: the one named by `-C`, or the daemon's and the nearest.
+    pub(crate) fn listed_stores(&self, settings: &Settings) -> Result<Vec<PathBuf>> {
+        let mut dirs = match self.store_dir {
+            Some(_) => Vec::new(),
+            None => settings.stores.clone(),
+        };
+        let local = self
+            .local_store()?
+            .filter(|store| !holds(&dirs, store.root()));
+        dirs.extend(local.map(|store| store.project_dir().to_owned()));
+        Ok(dirs)
+    }
+
+    /// Finds a fiber in the local store, or where there is none, in the daemon's.
+    pub(crate) fn locate(&self, query: &str, may_guess: bool) -> Result<Found> {
+        let Some(store) = self.local_store()? else {
+            return self.locate_registered(query)?.with_context(|| {
+                format!("there is no store here, and none of the daemon's has {query:?}; name a store with -C")
+            });
+        };
+        let resolved = store.resolve(query, &cwd()?)?;
+        let resolved = if may_guess {
+            resolved
+        } else {
+            resolved.certain(query)?
+        };
+        let is_elsewhere = resolved.enclosing.is_some();
+        Ok(Found {
+            location: Location::resolved(&store, resolved),
+            is_elsewhere,
+        })
+    }
+
+    /// Reads a task from the local store or any of the daemon's. An exact match beats a guess.
+    pub(crate) fn read_task(&self, query: &str, may_guess: bool) -> Result<Task> {
+        let found = match self.locate(query, false) {
+            Ok(found) => found,
+            Err(_) => match self.locate_registered(query)? {
+                Some(found) => found,
+                None => self.locate(query, may_guess)?,
+            },
+        };
+        Ok(found.location.read()?)
+    }
+
+    fn locate_registered(&self, query: &str) -> Result<Option<Found>> {
+        if self.store_dir.is_some() {
+            return Ok(None);
+        }
+        let mut matches: Vec<Location> = Vec::new();
+        for dir in DirList::Stores.load(&self.env)? {
+            let Ok(store) = Store::open(&dir) else {
+                continue;
+            };
+            let is_new = |found: &Resolved| !matches.iter().any(|known| known.path == found.path);
+            let exact = store
+                .resolve(query, &dir)
+                .ok()
+                .filter(|found| !found.guess)
+                .filter(is_new);
+            matches.extend(exact.map(|found| Location::resolved(&store, found)));
+        }
+        if let [first, second, ..] = &matches[..] {
+            let (first, second) = (first.store.display(), second.store.display());
+            bail!("{query:?} is in both {first} and {second}; choose one with -C");
+        }
+        Ok(matches.pop().map(|location| Found {
+            location,
+            is_elsewhere: true,
+        }))
+    }
+
+    /// Applies a verb to the fiber that `query` names, and says what was done.
+    pub(crate) fn apply(&self, query: &str, verb: Verb) -> Result<()> {
+        let may_arm = verb.launches_or_kills();
+        let found = self.locate(query, !may_arm)?;
+        let site = self.site()?;
+        let applied = site.apply(&found.location, verb)?;
+        self.report(&found, &applied)?;
+        let (task, settings) = (&applied.task, site.settings());
+        let should_run = may_arm && task.is_armed() && task.host() == Some(&settings.host_id);
+        if should_run && !Registered::new(settings).holds(&task.path) {
+            output::note(format_args!("note: {}", Registered::REMEDY));
+        }
+        Ok(())
+    }
+
+    pub(crate) fn report(&self, found: &Found, applied: &Applied) -> Result<()> {
+        let Applied { task, summary } = applied;
+        let value = json!({
+            "fiber_id": task.id,
+            "uid": task.key.ulid(),
+            "status": task.status.as_ref().map(fiber::Status::as_str),
+            "felt_store": task.store.to_string_lossy(),
+            "summary": summary,
+        });
+        match found.is_elsewhere {
+            true => self.show(
+                &value,
+                format_args!("{summary} (in {})", task.store.display()),
+            ),
+            false => self.show(&value, summary),
+        }
+    }
+}
+
+/// Tells whether the daemon's stores reach a file.
+pub(crate) struct Registered<'a> {
+    listed: &'a [PathBuf],
+    roots: Vec<PathBuf>,
+    /// Stores that are linked from the listed ones. Finding them takes a walk, so it is put off.
+    linked_roots: std::cell::OnceCell<Vec<PathBuf>>,
+}
+
+impl<'a> Registered<'a> {
+    pub(crate) const REMEDY: &'static str =
+        "The daemon does not watch this fiber's store; `shuttle up` there registers it.";
+
+    pub(crate) fn new(settings: &'a Settings) -> Self {
+        let listed = &settings.stores;
+        Self {
+            listed,
+            roots: roots(listed),
+            linked_roots: Default::default(),
+        }
+    }
+
+    pub(crate) fn holds(&self, path: &Path) -> bool {
+        let is_under = |roots: &[PathBuf]| roots.iter().any(|root| path.starts_with(root));
+        let linked = || roots(Index::read(self.listed).dirs());
+        is_under(&self.roots) || is_under(self.linked_roots.get_or_init(linked))
+    }
+}
+
+fn roots(dirs: &[PathBuf]) -> Vec<PathBuf> {
+    let stores = dirs.iter().filter_map(|dir| Store::open(dir).ok());
+    stores.map(|store| store.root().to_owned()).collect()
+}
+
+fn holds(dirs: &[PathBuf], path: &Path) -> bool {
+    roots(dirs).iter().any(|root| path.starts_with(root))
+}
+
+pub(crate) fn cwd() -> Result<PathBuf> {
+    std::env::current_dir().context("the current directory is gone; change to another")
+}

@@ -1,0 +1,86 @@
+//! The daemon: its boot, its tree, and its end.
+
+pub(crate) mod background;
+pub(crate) mod lock;
+mod log;
+
+use anyhow::Result;
+use config::Env;
+use dispatch::{Control, Tmux};
+use runtime::{Supervisor, Tree, TreeView};
+use stores::{LiveSettings, Pace, Settings, Stores};
+use tokio::signal::unix::{SignalKind, signal};
+
+use self::lock::DaemonLock;
+
+/// Slow work runs on blocking threads, so more of these would only cost memory.
+const ASYNC_THREADS: usize = 2;
+
+/// Runs until a signal stops it or the tree gives up. Workers outlive it either way.
+pub(crate) fn run(env: &Env) -> Result<()> {
+    log::init(env)?;
+    Tmux::require(env)?;
+    // Dropped last, so that the next daemon finds the socket free.
+    let lock = DaemonLock::acquire(&env.paths())?;
+    let settings = Settings::load(env.clone())?;
+    let bound = board::bind(&settings.host, env)?;
+    let mut builder = tokio::runtime::Builder::new_multi_thread();
+    let runtime = builder.worker_threads(ASYNC_THREADS).enable_all().build()?;
+    runtime.block_on(serve(settings, bound, &lock))
+}
+
+async fn serve(settings: Settings, bound: board::Bound, lock: &DaemonLock) -> Result<()> {
+    let stop_requested = stop_signal()?;
+    let paths = settings.env.paths();
+    let warnings = settings.problems.iter().chain(settings.agents.warnings());
+    warnings.for_each(|warning| tracing::warn!("{warning}"));
+    let (host, listen) = (settings.host_id.clone(), settings.host.listen.clone());
+
+    let settings = LiveSettings::new(settings);
+    let stores = Stores::new(settings.clone(), Pace::default());
+    let control = Control::new(settings.clone(), stores.clone());
+    let view = TreeView::default();
+    let root = Supervisor::one_for_one("root")
+        .child(settings.child())
+        .child(stores.branch())
+        .child(control.branch())
+        .child(board::branch(bound, control.clone(), view.clone()));
+    let tree = Tree::start_with_view(root, view).await?;
+
+    let run = async {
+        control
+            .subscribe()
+            .wait_for(|overview| overview.is_ready)
+            .await?;
+        lock.mark_ready()?;
+        tracing::info!(%host, %listen, "ready");
+        std::future::pending().await
+    };
+    let ending = tokio::select! {
+        failure = run => failure,
+        failure = tree.failed() => return Err(failure.into()),
+        () = stop_requested => Ok(()),
+    };
+    tracing::info!("stopping; workers run on");
+    if let Err(error) = dispatch::mark_stopped(&paths) {
+        tracing::warn!(%error, "cannot record that this stop was asked for");
+    }
+    tree.shutdown().await;
+    ending
+}
+
+/// Starts listening at once, and completes on Ctrl-C, SIGTERM or the loss of the terminal.
+pub(crate) fn stop_signal() -> Result<impl Future<Output = ()>> {
+    let mut interrupt = signal(SignalKind::interrupt())?;
+    let mut terminate = signal(SignalKind::terminate())?;
+    let mut hangup = signal(SignalKind::hangup())?;
+    // Under `nohup` the output is no terminal, and a hang-up is to be sat out.
+    let has_terminal = std::io::IsTerminal::is_terminal(&std::io::stdout());
+    Ok(async move {
+        tokio::select! {
+            _ = interrupt.recv() => {}
+            _ = terminate.recv() => {}
+            _ = hangup.recv(), if has_terminal => {}
+        }
+    })
+}

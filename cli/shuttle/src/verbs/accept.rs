@@ -1,0 +1,16 @@
+use anyhow::Result;
+use lifecycle::Verb;
+
+use crate::context::Context;
+use crate::flags::Owned;
+
+/// Accept the last run of a standing or pinned role
+#[derive(clap::Args)]
+pub(crate) struct Args {
+    #[command(flatten)]
+    fiber: Owned,
+}
+
+pub(crate) fn run(args: Args, context: &Context) -> Result<()> {
+    context.apply(&args.fiber.id, Verb::Accept)
+}

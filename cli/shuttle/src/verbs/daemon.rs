@@ -1,0 +1,99 @@
+use anyhow::Result;
+use serde_json::json;
+
+use crate::client::Down;
+use crate::context::Context;
+use crate::daemon::{self, background, lock};
+use crate::{Exit, output};
+
+/// Start, stop and inspect the daemon
+#[derive(clap::Args)]
+pub(crate) struct Args {
+    #[command(subcommand)]
+    action: Action,
+}
+
+#[derive(clap::Subcommand)]
+enum Action {
+    /// Run the daemon, in the foreground unless told otherwise
+    Start {
+        /// Take over from a daemon that is running
+        #[arg(long)]
+        force: bool,
+        /// Return once it is ready, and leave it running after you log out
+        #[arg(short, long)]
+        background: bool,
+        /// Leave the terminal's session; this is the process that --background starts
+        #[arg(long, hide = true)]
+        detached: bool,
+    },
+    /// Stop the daemon; its workers run on, and the next daemon adopts them
+    Stop,
+    /// Print the daemon's state as JSON; exit 2 if it is down
+    Status,
+    /// Let the tasks run that were held when the daemon started
+    Release,
+    /// Draw the supervision tree, with each actor's restarts and last failure
+    Tree,
+}
+
+pub(crate) fn run(args: Args, context: &Context) -> Result<()> {
+    let paths = context.env.paths();
+    match args.action {
+        Action::Start {
+            force,
+            background,
+            detached,
+        } => {
+            if force {
+                lock::stop(&paths)?;
+            }
+            if background {
+                let started = background::ensure_running(&context.env)?;
+                let text = if started {
+                    "Started the daemon"
+                } else {
+                    "The daemon is already running"
+                };
+                return context.show(&json!({"started": started}), text);
+            }
+            if detached {
+                nix::unistd::setsid()?;
+            }
+            daemon::run(&context.env)
+        }
+        Action::Stop => match lock::stop(&paths)? {
+            Some(pid) => context.show(
+                &json!({"stopped": true, "pid": pid}),
+                "Stopped the daemon; its workers run on",
+            ),
+            None => context.show(&json!({"stopped": false}), "No daemon is running"),
+        },
+        Action::Status => status(context),
+        Action::Release => {
+            let reply = context
+                .client()?
+                .post("/quarantine/release", &json!({}))?
+                .success()?;
+            context.show(&reply, "Released; armed tasks may start")
+        }
+        Action::Tree => {
+            let tree: runtime::Snapshot =
+                serde_json::from_value(context.client()?.get("/tree")?.success()?)?;
+            context.show(&tree, tree.to_string().trim_end())
+        }
+    }
+}
+
+fn status(context: &Context) -> Result<()> {
+    let client = context.client()?;
+    let reply = match client.get("/state") {
+        Err(down) if down.is::<Down>() => {
+            output::note(down);
+            return Err(Exit(2).into());
+        }
+        Ok(reply) if reply.body["error"] == "booting" => client.get("/version"),
+        reply => reply,
+    };
+    output::json(&reply?.success()?)
+}

@@ -1,0 +1,210 @@
+//! The demo's own little machine: a home, a project, a port and a tmux server.
+
+use std::net::{Ipv4Addr, TcpListener};
+use std::path::{Path, PathBuf};
+use std::sync::Arc;
+
+use anyhow::{Context as _, Result, bail};
+use config::{DirList, Env};
+use dispatch::{Site, Tmux};
+use fiber::{Draft, Store};
+use harness::quote;
+use lifecycle::{Axes, Kind, Verb};
+use serde_json::json;
+use stores::{Location, Settings};
+use tempfile::TempDir;
+
+use crate::daemon::lock;
+
+const WORKER: &str = include_str!("worker.sh");
+
+pub(super) struct DemoTask {
+    pub(super) id: &'static str,
+    name: &'static str,
+    body: &'static str,
+    is_draft: bool,
+}
+
+pub(super) const TASKS: &[DemoTask] = &[
+    DemoTask {
+        id: "count-primes",
+        name: "Count the primes below 100,000",
+        body: "Too long for one run: the first worker leaves notes and hands off.\n\n## Status\n",
+        is_draft: false,
+    },
+    DemoTask {
+        id: "longest-collatz",
+        name: "Find the longest Collatz chain up to 30,000",
+        body: "The worker crashes halfway. shuttle starts another, which picks up the saved blocks.\n",
+        is_draft: false,
+    },
+    DemoTask {
+        id: "estimate-pi",
+        name: "Estimate pi",
+        body: "The worker finishes and closes the task. The verdict is yours.\n",
+        is_draft: false,
+    },
+    DemoTask {
+        id: "list-files",
+        name: "Drag me to In flight",
+        body: "A draft waits until you arm it. Its worker lists what the others wrote.\n",
+        is_draft: true,
+    },
+];
+
+/// Dropping it stops the daemon and the workers, and removes every file.
+pub(super) struct Scratch {
+    env: Env,
+    root: PathBuf,
+    _dir: TempDir,
+}
+
+impl Scratch {
+    pub(super) fn create(user: &Env, pause: u16) -> Result<Self> {
+        let shuttle = std::env::current_exe()?.canonicalize()?;
+        if !shuttle.with_file_name("felt").is_file() {
+            bail!(
+                "the demo needs felt beside {}; `make install` installs both",
+                shuttle.display()
+            );
+        }
+        // Not under `TMPDIR`, which on macOS is too long for the path of tmux's socket.
+        let dir = tempfile::Builder::new()
+            .prefix("shuttle-demo-")
+            .permissions(std::os::unix::fs::PermissionsExt::from_mode(0o700))
+            .tempdir_in("/tmp")
+            .context("cannot make the demo's directory in /tmp")?;
+        let root = dir.path().canonicalize()?;
+        let port = TcpListener::bind((Ipv4Addr::LOCALHOST, 0))?
+            .local_addr()?
+            .port();
+        let is_harmless =
+            |(name, _): &(&str, &str)| ["PATH", "TERM", "LANG", "LC_ALL", "TZ"].contains(name);
+        let env = user
+            .vars()
+            .filter(is_harmless)
+            .collect::<Env>()
+            .with("HOME", &root)
+            .with("TMUX_TMPDIR", &root)
+            .with("SHUTTLE_HOST", "demo")
+            .with("SHUTTLE_PORT", port.to_string())
+            .with("DEMO_PAUSE", pause.to_string());
+        let scratch = Self {
+            env,
+            root,
+            _dir: dir,
+        };
+        scratch.write_settings(&shuttle)?;
+        scratch.write_tasks()?;
+        Ok(scratch)
+    }
+
+    pub(super) fn env(&self) -> &Env {
+        &self.env
+    }
+
+    /// A script that runs `shuttle` inside the demo.
+    pub(super) fn shuttle_command(&self) -> PathBuf {
+        self.root.join("shuttle")
+    }
+
+    pub(super) fn fiber_path(&self, id: &str) -> PathBuf {
+        self.project().join(format!(".felt/{id}/{id}.md"))
+    }
+
+    /// Gives each task its block. Once the daemon is up, so that its first boot holds nothing.
+    pub(super) fn arm(&self) -> Result<()> {
+        let site = Site::new(Arc::new(Settings::load(self.env.clone())?));
+        for task in TASKS {
+            let location = Location {
+                id: task.id.to_owned(),
+                path: self.fiber_path(task.id),
+                store: self.project().into(),
+            };
+            let axes = Axes {
+                project_dir: Some(self.project().to_string_lossy().into_owned()),
+                ..Axes::default()
+            };
+            site.apply(
+                &location,
+                Verb::Install {
+                    kind: Kind::Oneshot,
+                    host: None,
+                    axes,
+                    schedule: None,
+                    as_draft: task.is_draft,
+                },
+            )?;
+        }
+        Ok(())
+    }
+
+    fn project(&self) -> PathBuf {
+        self.root.join("project")
+    }
+
+    fn write_settings(&self, shuttle: &Path) -> Result<()> {
+        let word = |path: &Path| quote(&path.to_string_lossy());
+        let worker = self.root.join("worker.sh");
+        write(&worker, WORKER, 0o644)?;
+        let agent =
+            json!({"id": "script", "cli": "script", "wrapper": format!("bash {}", word(&worker))});
+        write(
+            &self.env.paths().agents,
+            &json!({"builtins": "restrict", "agents": [agent]}).to_string(),
+            0o644,
+        )?;
+        DirList::Stores.add(&self.env, &self.project())?;
+
+        let inside = self.env.vars().filter(|(name, _)| *name != "TERM");
+        let vars: String = inside
+            .map(|(name, value)| format!("{name}={} ", quote(value)))
+            .collect();
+        let (project, shuttle) = (word(&self.project()), word(shuttle));
+        let script = format!(
+            "#!/bin/sh\ncd {project} && exec env -i TERM=\"$TERM\" {vars}{shuttle} \"$@\"\n"
+        );
+        write(&self.shuttle_command(), &script, 0o755)
+    }
+
+    fn write_tasks(&self) -> Result<()> {
+        Store::init(&self.project())?;
+        for task in TASKS {
+            let mut draft = Draft::new(task.name)?;
+            draft.set_body(task.body);
+            write(
+                &self.fiber_path(task.id),
+                std::str::from_utf8(&draft.to_bytes())?,
+                0o644,
+            )?;
+        }
+        Ok(())
+    }
+}
+
+impl Drop for Scratch {
+    fn drop(&mut self) {
+        let _ = lock::stop(&self.env.paths());
+        let tmux = Tmux::new(&self.env);
+        // A worker that was only hung up on could still write in the directory as it is removed.
+        for pane in tmux
+            .worker_panes()
+            .unwrap_or_default()
+            .iter()
+            .filter(|pane| !pane.is_dead)
+        {
+            let _ = nix::sys::signal::killpg(
+                nix::unistd::Pid::from_raw(pane.pid),
+                nix::sys::signal::SIGKILL,
+            );
+        }
+        if let Ok(mut command) = tmux.command() {
+            let _ = command.arg("kill-server").output();
+        }
+    }
+}
+
+fn write(path: &Path, text: &str, mode: u32) -> Result<()> {
+    std::fs::create_dir_all(path.parent().unwrap_or(path))?;
+    Ok(fiber::fs::replace(path, text.as_bytes(), mode)?)
+}

@@ -1,0 +1,99 @@
+#!/usr/bin/env bash
+# The demo's agent. Like a coding agent it gets a prompt that names a fiber, works in the project
+# directory, reports through felt, and ends with `shuttle handoff` or `shuttle close`.
+set -euo pipefail
+
+fiber=$(sed -n 's/^Fiber: //p' <<<"${!#}" | head -n 1)
+
+# Puts a line on the card, and pauses so that a person can follow.
+report() {
+    echo "$1"
+    felt edit "$fiber" --outcome "$1" >/dev/null
+    sleep "$DEMO_PAUSE"
+}
+
+# Prints the primes from $1 to $2.
+primes() {
+    awk -v from="$1" -v to="$2" 'BEGIN {
+        for (n = from < 2 ? 2 : from; n <= to; n++) {
+            for (d = 2; d * d <= n && n % d; d++) {}
+            if (d * d > n) print n
+        }
+    }'
+}
+
+lines() { awk 'END { print NR }' "$1"; }
+
+# Does half of the range in one run. The fiber's own notes tell the next worker where to begin.
+count-primes() {
+    local start from
+    start=$(sed -n 's/^Continue from \([0-9]*\)\.$/\1/p' "$SHUTTLE_FIBER_PATH" | tail -n 1)
+    start=${start:-0}
+    if ((start == 0 || start == 100000)); then
+        start=0
+        : >primes.txt
+    else
+        report "A fresh worker read the notes, and continues from $start."
+    fi
+    for ((from = start; from < start + 50000; from += 12500)); do
+        primes "$from" $((from + 12499)) >>primes.txt
+        report "$(lines primes.txt) primes below $((from + 12500))."
+    done
+    printf '\nContinue from %s.\n' "$from" >>"$SHUTTLE_FIBER_PATH"
+    if ((from < 100000)); then
+        report "Halfway. Leaving notes and handing off."
+        shuttle handoff "$fiber"
+    else
+        report "There are $(lines primes.txt) primes below 100000, found by two workers. See primes.txt."
+        shuttle close "$fiber"
+    fi
+}
+
+# Saves its progress after each block, and dies once in the middle.
+longest-collatz() {
+    local block best steps
+    if [ -e collatz.txt ]; then
+        report "Restarted, with $(lines collatz.txt) of 6 blocks already saved."
+    fi
+    touch collatz.txt
+    for ((block = $(lines collatz.txt); block < 6; block++)); do
+        awk -v from=$((block * 5000 + 1)) 'BEGIN {
+            for (start = from; start < from + 5000; start++) {
+                steps = 0
+                for (n = start; n > 1; n = n % 2 ? 3 * n + 1 : n / 2) steps++
+                if (steps > most) { most = steps; best = start }
+            }
+            print most, best
+        }' >>collatz.txt
+        report "Searched $((block + 1)) of 6 blocks."
+        if ((block == 2)); then
+            report "About to crash, on purpose."
+            kill -KILL $$
+        fi
+    done
+    read -r steps best <<<"$(sort -rn collatz.txt)"
+    report "$best takes the most steps, $steps. The crash lost no work."
+    shuttle close "$fiber"
+}
+
+estimate-pi() {
+    local pi
+    report "Adding up a million terms."
+    pi=$(awk 'BEGIN { for (k = 0; k < 1e6; k++) sum += (k % 2 ? -4 : 4) / (2 * k + 1); printf "%.7f", sum }')
+    echo "$pi" >pi.txt
+    report "Pi is about $pi. Close enough? Accept or discard this card."
+    shuttle close "$fiber"
+}
+
+# Any other fiber, the draft or one of your own.
+list-files() {
+    report "Measuring the project's files."
+    find . -name .felt -prune -o -type f ! -name files.txt -exec wc -c {} + >files.txt
+    report "Wrote the size of each file to files.txt."
+    shuttle close "$fiber"
+}
+
+case $fiber in
+    count-primes | longest-collatz | estimate-pi) "$fiber" ;;
+    *) list-files ;;
+esac

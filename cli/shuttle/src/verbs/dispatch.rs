@@ -1,0 +1,32 @@
+use anyhow::Result;
+use serde_json::json;
+
+use crate::context::Context;
+use crate::flags::{Message, Owned};
+use crate::output;
+
+/// Ask the daemon to start a task's worker now
+#[derive(clap::Args)]
+pub(crate) struct Args {
+    #[command(flatten)]
+    fiber: Owned,
+    /// Start it whatever its status or schedule
+    #[arg(long)]
+    ad_hoc: bool,
+    #[command(flatten)]
+    message: Message,
+}
+
+pub(crate) fn run(args: Args, context: &Context) -> Result<()> {
+    let task = context.read_task(&args.fiber.id, false)?;
+    let request = json!({
+        // Two stores may share an id, but not a ULID.
+        "fiber_id": task.key.ulid().unwrap_or(&task.id),
+        "force": args.ad_hoc,
+        "ad_hoc": args.ad_hoc,
+        "user_message": args.message.read()?,
+    });
+    let reply = context.client()?.post("/dispatch", &request)?;
+    output::json(&reply.body)?;
+    reply.success().map(drop)
+}

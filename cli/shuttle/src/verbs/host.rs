@@ -1,0 +1,63 @@
+use std::time::Duration;
+
+use anyhow::{Result, bail};
+use config::{HostClass, HostConfig};
+use serde_json::json;
+
+use crate::client::if_up;
+use crate::context::Context;
+use crate::output;
+
+/// Show this host's id, class and listener, or set them
+#[derive(clap::Args)]
+pub(crate) struct Args {
+    #[command(subcommand)]
+    action: Option<Action>,
+}
+
+#[derive(clap::Subcommand)]
+enum Action {
+    /// Save the host's id, so that it no longer follows the host name
+    Seed,
+    /// Say who shares this machine: single-user, shared-multi-user or exposed
+    Class { class: HostClass },
+    /// Exit 1 if another user holds the daemon's port
+    CheckOwner,
+}
+
+pub(crate) fn run(args: Args, context: &Context) -> Result<()> {
+    let (env, paths) = (&context.env, context.env.paths());
+    match args.action {
+        None => {}
+        Some(Action::Seed) => {
+            let id = config::host_id(env)?;
+            if !config::is_valid_host_id(&id) {
+                bail!(
+                    "{id:?} cannot be a host id; set SHUTTLE_HOST to at most 64 letters, digits, dots and dashes"
+                );
+            }
+            paths.create_data_dir()?;
+            config::save_host_id(env, &id)?;
+        }
+        Some(Action::Class { class }) => {
+            HostConfig::save_class(env, class)?;
+            output::note(
+                "note: A running daemon keeps its old class until `shuttle daemon stop` and `shuttle up`.",
+            );
+        }
+        Some(Action::CheckOwner) => {
+            return if_up(context.client()?.connect(Duration::from_secs(1))).map(drop);
+        }
+    }
+    let host = HostConfig::load(env)?;
+    let facts = json!({
+        "id": config::host_id(env)?,
+        "class": host.class,
+        "class_source": host.class_source,
+        "listen": host.listen,
+        "listen_source": host.listen_source,
+        "file": paths.host_config.to_string_lossy(),
+        "data_dir": paths.data_dir.to_string_lossy(),
+    });
+    context.show(&facts, output::fields(&facts))
+}

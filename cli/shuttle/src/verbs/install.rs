@@ -1,0 +1,22 @@
+use anyhow::Result;
+use lifecycle::Kind;
+
+use crate::context::Context;
+use crate::flags::NewBlock;
+
+/// Arm a fiber, so that an agent works on it until it is closed
+#[derive(clap::Args)]
+pub(crate) struct Args {
+    #[command(flatten)]
+    block: NewBlock,
+    /// Leave it as a draft, which needs no --project-dir yet
+    #[arg(long)]
+    disabled: bool,
+}
+
+pub(crate) fn run(args: Args, context: &Context) -> Result<()> {
+    context.apply(
+        &args.block.fiber,
+        args.block.verb(Kind::Oneshot, None, args.disabled),
+    )
+}

@@ -1,0 +1,93 @@
+//! The verbs. Each module has its `Args`, whose doc comment is its help, and a `run`.
+
+mod accept;
+mod agents;
+mod assign;
+mod attach;
+mod check;
+mod close;
+mod contract;
+mod daemon;
+mod demo;
+mod dispatch;
+mod forget;
+mod handoff;
+mod host;
+mod install;
+mod logs;
+mod mark_runtime;
+mod pause;
+mod pin;
+mod ps;
+mod reopen;
+mod repeat;
+mod reshape;
+mod resolve_dir;
+mod resume;
+mod session_name;
+mod set_agent;
+mod set_model;
+mod set_outcome;
+mod snapshot;
+mod status;
+mod uninstall;
+mod up;
+mod version;
+
+use anyhow::Result;
+
+use crate::context::Context;
+
+macro_rules! verbs {
+    ($($variant:ident => $module:ident,)*) => {
+        #[derive(clap::Subcommand)]
+        pub(crate) enum Command {
+            $($variant($module::Args),)*
+        }
+
+        impl Command {
+            pub(crate) fn run(self, context: &Context) -> Result<()> {
+                match self {
+                    $(Self::$variant(args) => $module::run(args, context),)*
+                }
+            }
+        }
+    };
+}
+
+// In the order of the help.
+verbs! {
+    Up => up,
+    Demo => demo,
+    Status => status,
+    Ps => ps,
+    Attach => attach,
+    Logs => logs,
+    Install => install,
+    Repeat => repeat,
+    Pin => pin,
+    Pause => pause,
+    Resume => resume,
+    Close => close,
+    Accept => accept,
+    Reopen => reopen,
+    Handoff => handoff,
+    Dispatch => dispatch,
+    Forget => forget,
+    Reshape => reshape,
+    SetAgent => set_agent,
+    SetModel => set_model,
+    SetOutcome => set_outcome,
+    Assign => assign,
+    Uninstall => uninstall,
+    Check => check,
+    Agents => agents,
+    Host => host,
+    Daemon => daemon,
+    Snapshot => snapshot,
+    Version => version,
+    Contract => contract,
+    SessionName => session_name,
+    ResolveDir => resolve_dir,
+    MarkRuntime => mark_runtime,
+}

@@ -1,0 +1,73 @@
+use anyhow::Result;
+use dispatch::{Overview, Tmux};
+use lifecycle::Liveness;
+use serde::Serialize;
+use stores::Index;
+
+use crate::context::Context;
+use crate::output;
+
+/// List the live workers' tmux sessions
+#[derive(clap::Args)]
+pub(crate) struct Args {}
+
+#[derive(Serialize)]
+pub(crate) struct Session {
+    pub(crate) session: String,
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub(crate) fiber_id: Option<String>,
+}
+
+pub(crate) fn run(_: Args, context: &Context) -> Result<()> {
+    let site = context.site()?;
+    let overview = site.survey(Index::read(&context.listed_stores(site.settings())?))?;
+    let sessions = sessions(&overview);
+    if sessions.is_empty() {
+        return context.show(&sessions, "No workers are running.");
+    }
+    let row = |found: &Session| {
+        [
+            found.session.clone(),
+            found.fiber_id.clone().unwrap_or("-".to_owned()),
+        ]
+    };
+    let rows =
+        std::iter::once(["SESSION", "FIBER"].map(String::from)).chain(sessions.iter().map(row));
+    context.show(&sessions, output::table(rows))
+}
+
+/// The recorded workers, and any other live session that is named like one.
+pub(crate) fn sessions(overview: &Overview) -> Vec<Session> {
+    let alive = overview
+        .workers
+        .values()
+        .filter(|worker| worker.liveness == Liveness::Alive);
+    let mut names: Vec<_> = alive
+        .filter_map(|worker| Some(worker.run.pane()?.session.clone()))
+        .collect();
+    let panes = Tmux::new(&overview.settings.env)
+        .worker_panes()
+        .unwrap_or_default();
+    names.extend(
+        panes
+            .into_iter()
+            .filter(|pane| !pane.is_dead)
+            .map(|pane| pane.session),
+    );
+    names.sort();
+    names.dedup();
+    let describe = |session: String| {
+        let card = overview.cards.iter().find(|card| match &card.worker {
+            Some(worker) => worker
+                .run
+                .pane()
+                .is_some_and(|pane| pane.session == session),
+            None => card.task().matches_session(&session),
+        });
+        Session {
+            fiber_id: card.map(|card| card.task().id.clone()),
+            session,
+        }
+    };
+    names.into_iter().map(describe).collect()
+}

@@ -1,0 +1,127 @@
+mod row;
+
+use std::io::IsTerminal;
+use std::time::Duration;
+
+use anyhow::{Context as _, Result};
+use dispatch::Overview;
+use lifecycle::Reason;
+use serde_json::Value;
+use stores::Index;
+
+use self::row::{Daemon, Row};
+use crate::context::Context;
+use crate::output;
+
+const WATCH_INTERVAL: Duration = Duration::from_secs(1);
+const CLEAR_SCREEN: &str = "\x1b[H\x1b[J";
+
+/// Show where each task stands, and why one is not running
+#[derive(clap::Args)]
+pub(crate) struct Args {
+    /// Show this fiber alone, in full
+    fiber: Option<String>,
+    /// Include closed tasks, as JSON always does
+    #[arg(long)]
+    closed: bool,
+    /// Include workers' tmux sessions that match no fiber
+    #[arg(long)]
+    include_orphans: bool,
+    /// Keep it current, until Ctrl-C
+    #[arg(short, long)]
+    watch: bool,
+}
+
+pub(crate) fn run(args: Args, context: &Context) -> Result<()> {
+    let mut shown = String::new();
+    loop {
+        let (value, text, problems) = match &args.fiber {
+            Some(query) => one(query, context)?,
+            None => all(&args, context)?,
+        };
+        let frame = format!("{value}{text}{problems:?}");
+        if frame != shown {
+            if args.watch && !context.json && std::io::stdout().is_terminal() {
+                output::raw(CLEAR_SCREEN)?;
+            }
+            context.show(&value, text)?;
+            problems
+                .iter()
+                .for_each(|problem| output::note(format_args!("warning: {problem}")));
+            shown = frame;
+        }
+        if !args.watch {
+            return Ok(());
+        }
+        std::thread::sleep(WATCH_INTERVAL);
+    }
+}
+
+/// The JSON, the text, and what is wrong with the stores or the settings.
+type Report = (Value, String, Vec<String>);
+
+fn all(args: &Args, context: &Context) -> Result<Report> {
+    let site = context.site()?;
+    let overview = site.survey(Index::read(&context.listed_stores(site.settings())?))?;
+    let daemon = Daemon::ask(context, site.settings());
+    let is_shown = |reason: &Reason| match reason {
+        Reason::Unmanaged => false,
+        Reason::Closed => args.closed || context.json,
+        _ => true,
+    };
+    let cards = overview.cards.iter().filter(|card| is_shown(&card.reason));
+    let mut rows: Vec<_> = cards
+        .map(|card| Row::new(card, &overview, &daemon))
+        .collect();
+    rows.sort_by(|a, b| a.fiber_id.cmp(&b.fiber_id));
+    if args.include_orphans {
+        let sessions = super::ps::sessions(&overview).into_iter();
+        rows.extend(
+            sessions
+                .filter(|found| found.fiber_id.is_none())
+                .map(|found| Row::orphan(found.session)),
+        );
+    }
+    let header = ["FIBER", "KIND", "STATE", "NEXT_DUE_AT", "AGENT", "NOTE"].map(String::from);
+    let text = match (&rows[..], overview.index.dirs()) {
+        ([], []) => "There is no store yet; `shuttle up` in a project makes one.".to_owned(),
+        ([], _) => {
+            "No open tasks; `shuttle install` arms a fiber, and --closed lists finished ones."
+                .to_owned()
+        }
+        _ => output::table(std::iter::once(header).chain(rows.iter().map(Row::cells))),
+    };
+    Ok((serde_json::to_value(&rows)?, text, problems(&overview)))
+}
+
+fn one(query: &str, context: &Context) -> Result<Report> {
+    let site = context.site()?;
+    let task = context.read_task(query, true)?;
+    let mut dirs = context.listed_stores(site.settings())?;
+    if !dirs.iter().any(|dir| **dir == *task.store) {
+        dirs.push(task.store.to_path_buf());
+    }
+    let overview = site.survey(Index::read(&dirs))?;
+    let card = overview
+        .card_at(&task.path)
+        .filter(|card| card.task().block.is_some());
+    let card = card.with_context(|| lifecycle::VerbError::NoBlock(task.id.clone()))?;
+    let detail = Row::new(card, &overview, &Daemon::ask(context, site.settings())).detail(card);
+    let text = output::fields(&detail);
+    Ok((detail, text, problems(&overview)))
+}
+
+fn problems(overview: &Overview) -> Vec<String> {
+    let of_stores = overview
+        .index
+        .listings()
+        .iter()
+        .filter_map(|listing| listing.problem.clone());
+    overview
+        .settings
+        .problems
+        .iter()
+        .cloned()
+        .chain(of_stores)
+        .collect()
+}

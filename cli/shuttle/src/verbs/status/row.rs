@@ -1,0 +1,182 @@
+//! One task's standing: what the files say, completed by what only the daemon knows.
+
+use dispatch::{Card, Overview};
+use jiff::Timestamp;
+use lifecycle::{Kind, Liveness, Reason};
+use serde::Serialize;
+use serde_json::{Value, json};
+use stores::Settings;
+
+use crate::context::{Context, Registered};
+
+pub(super) struct Daemon<'a> {
+    /// Its `/state`, or why that cannot be had.
+    state: Result<Value, String>,
+    stores: Registered<'a>,
+}
+
+impl<'a> Daemon<'a> {
+    pub(super) fn ask(context: &Context, settings: &'a Settings) -> Self {
+        let state = context
+            .client()
+            .and_then(|client| client.get("/state")?.success());
+        Self {
+            state: state.map_err(|error| format!("{error:#}")),
+            stores: Registered::new(settings),
+        }
+    }
+
+    /// The code and words of an obstacle that the files do not show.
+    fn obstacle(&self, card: &Card) -> Option<(&str, String)> {
+        let task = card.task();
+        let needs_only_a_daemon = matches!(
+            card.reason,
+            Reason::Starting
+                | Reason::Scheduled(Some(_))
+                | Reason::Queued { .. }
+                | Reason::Backoff { .. }
+                | Reason::Quarantined { .. }
+        );
+        if !needs_only_a_daemon {
+            return None;
+        }
+        if !self.stores.holds(&task.path) {
+            return Some(("store_not_registered", Registered::REMEDY.to_owned()));
+        }
+        let state = match &self.state {
+            Ok(state) => state,
+            Err(error) => return Some(("daemon_down", format!("It cannot start, as {error}."))),
+        };
+        let is_this = |row: &&Value| match task.key.ulid() {
+            Some(uid) => row["uid"] == uid,
+            None => row["fiber_id"] == task.id,
+        };
+        let row = state["blocked"].as_array()?.iter().find(is_this)?;
+        let code = row["reason"].as_str()?;
+        Some((code, row["message"].as_str().unwrap_or(code).to_owned()))
+    }
+}
+
+#[derive(Default, Serialize)]
+pub(super) struct Row {
+    pub(super) fiber_id: String,
+    kind: &'static str,
+    #[serde(skip_serializing_if = "Option::is_none")]
+    agent: Option<String>,
+    state: &'static str,
+    running: bool,
+    #[serde(skip_serializing_if = "Option::is_none")]
+    session: Option<String>,
+    #[serde(skip_serializing_if = "Option::is_none")]
+    next_due_at: Option<String>,
+    #[serde(skip_serializing_if = "Option::is_none")]
+    last_run_at: Option<Timestamp>,
+    reason_code: String,
+    reason: String,
+    /// Whether the state alone leaves out something that the user should know.
+    #[serde(skip)]
+    is_notable: bool,
+}
+
+impl Row {
+    pub(super) fn new(card: &Card, overview: &Overview, daemon: &Daemon<'_>) -> Self {
+        let (task, block) = (card.task(), card.task().block.as_ref());
+        let liveness = card.worker.as_ref().map(|worker| &worker.liveness);
+        let state = match liveness {
+            Some(Liveness::Alive) => "running",
+            Some(_) => "unknown",
+            None if task.is_closed() => "closed",
+            None if task.is_draft() => "paused",
+            None if !task.is_armed() => "unknown",
+            None if task.kind() == Kind::Standing => "scheduled",
+            None => "idle",
+        };
+        let default_agent = || Some(overview.settings.agents.default_record()?.id.clone());
+        let schedule = block
+            .filter(|_| task.is_armed())
+            .and_then(|block| block.resolve_schedule().ok()?);
+        let obstacle = daemon.obstacle(card);
+        let is_notable = obstacle.is_some()
+            || card.reason.is_hold()
+            || matches!(card.reason, Reason::Elsewhere(_) | Reason::Finishing);
+        let (reason_code, reason) =
+            obstacle.unwrap_or_else(|| (card.reason.code(), card.reason.to_string()));
+        Self {
+            fiber_id: task.id.clone(),
+            kind: task.kind().as_str(),
+            agent: block
+                .and_then(|block| block.agent.clone())
+                .or_else(default_agent),
+            state,
+            running: state == "running",
+            session: card
+                .worker
+                .as_ref()
+                .and_then(|worker| Some(worker.run.pane()?.session.clone())),
+            next_due_at: schedule
+                .and_then(|schedule| Some(schedule.display(schedule.next_after(overview.at)?))),
+            last_run_at: task.markers().dispatched_at,
+            reason_code: reason_code.to_owned(),
+            reason,
+            is_notable,
+        }
+    }
+
+    pub(super) fn orphan(session: String) -> Self {
+        Self {
+            fiber_id: session.clone(),
+            state: "running",
+            running: true,
+            session: Some(session),
+            reason_code: "orphan".to_owned(),
+            reason: "This tmux session matches no fiber.".to_owned(),
+            is_notable: true,
+            ..Self::default()
+        }
+    }
+
+    pub(super) fn cells(&self) -> [String; 6] {
+        let note = if self.is_notable {
+            self.reason.as_str()
+        } else {
+            ""
+        };
+        let (next_due, agent) = (self.next_due_at.as_deref(), self.agent.as_deref());
+        [
+            &self.fiber_id,
+            self.kind,
+            self.state,
+            next_due.unwrap_or("-"),
+            agent.unwrap_or("-"),
+            note,
+        ]
+        .map(String::from)
+    }
+
+    /// Everything about the task, leaving out what is not set.
+    pub(super) fn detail(self, card: &Card) -> Value {
+        let (task, block) = (card.task(), card.task().block.as_ref());
+        let mut detail = json!({
+            "fiber_id": self.fiber_id,
+            "kind": self.kind,
+            "host": task.host().unwrap_or_default(),
+            "status": task.status.as_ref().map_or("", fiber::Status::as_str),
+            "armed": task.is_armed(),
+            "running": self.running,
+            "dispatch": self.reason,
+            "reason_code": self.reason_code,
+            "agent": self.agent,
+            "project_dir": block.and_then(|block| block.project_dir.as_ref()),
+            "schedule": block.and_then(|block| block.schedule.as_ref()),
+            "next_due_at": self.next_due_at,
+            "session": self.session,
+            "last_run_at": self.last_run_at,
+            "last_ending": card.last_run().map(|run| run.ending),
+            "last_exit_status": card.last_run().and_then(|run| run.exit.status),
+        });
+        if let Some(fields) = detail.as_object_mut() {
+            fields.retain(|_, value| !value.is_null());
+        }
+        detail
+    }
+}
