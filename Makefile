@@ -5,7 +5,7 @@ PREFIX ?= $(HOME)/.local
 PROGRAMS := -p felt-cli -p shuttle-cli
 NEED := .ci/install-missing
 
-.PHONY: bench build demo install test test-system test-build harnesses lint
+.PHONY: bench build demo install test test-browser test-system test-build harnesses lint
 
 build:
 	cargo build --locked --release $(PROGRAMS)
@@ -22,11 +22,15 @@ install: build
 	install "$(TARGET_DIR)/release/felt" "$(TARGET_DIR)/release/shuttle" "$(DESTDIR)$(PREFIX)/bin"
 	@case ":$$PATH:" in *":$(PREFIX)/bin:"*) ;; *) echo "Add $(PREFIX)/bin to your PATH.";; esac
 
-test test-system: export E2E_BIN_DIR := $(TARGET_DIR)/debug
+test test-browser test-system: export E2E_BIN_DIR := $(TARGET_DIR)/debug
 
 test: test-build harnesses
 	cargo nextest run --locked --workspace --no-fail-fast -E 'not binary(system)'
 	cargo test --locked --workspace --doc
+	@$(MAKE) --no-print-directory test-browser
+
+test-browser: test-build tests/browser/node_modules/.package-lock.json
+	npm --prefix tests/browser test
 
 # Tests that need root on Linux: second users and namespaces.
 test-system: test-build
@@ -46,10 +50,11 @@ test-build:
 
 harnesses: tests/harnesses/node_modules/.package-lock.json
 
-lint: board/web/node_modules/.package-lock.json
+lint: board/web/node_modules/.package-lock.json tests/browser/node_modules/.package-lock.json
 	cargo fmt --all --check
 	cargo clippy --locked --workspace --all-targets -- -D warnings
 	npm --prefix board/web run lint
+	npm --prefix tests/browser run lint
 
 %/node_modules/.package-lock.json: %/package-lock.json
 	npm --prefix $* ci --ignore-scripts --no-audit --no-fund

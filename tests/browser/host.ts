@@ -1,0 +1,144 @@
+/** A machine of one's own for each test: home, store, port, tmux server and the real daemon. */
+import { type ChildProcess, spawn, spawnSync } from "node:child_process";
+import { randomInt } from "node:crypto";
+import { type Socket, createSocket } from "node:dgram";
+import { once } from "node:events";
+import fs from "node:fs";
+import { createServer } from "node:net";
+import { dirname, join, resolve } from "node:path";
+
+import { expect } from "@playwright/test";
+
+const BIN_DIR = process.env.E2E_BIN_DIR ?? resolve(import.meta.dirname, "../../target/debug");
+
+/** `finisher` works until the test writes `project/go`. */
+const AGENTS = {
+  idler: "exec cat",
+  crasher: "echo 'no space left for the cache'; exit 3",
+  finisher: `until [ -e go ]; do sleep 0.05; done
+fiber=$(basename "$SHUTTLE_FIBER_PATH" .md)
+felt edit "$fiber" --outcome 'The export takes 4 minutes instead of 51.'
+shuttle close "$fiber"`,
+};
+
+export interface Task {
+  name?: string;
+  status?: string;
+  outcome?: string;
+  agent?: string;
+  projectDir?: string;
+}
+
+export class Host {
+  // Not under TMPDIR, which on macOS is too long for tmux's socket.
+  readonly root = fs.realpathSync(fs.mkdtempSync("/tmp/browser-"));
+  readonly url: string;
+  log = "";
+  private readonly env: Record<string, string>;
+  private daemon: ChildProcess | undefined;
+
+  static async create(): Promise<Host> {
+    return new Host(await claimPort());
+  }
+
+  private constructor(private readonly claim: Socket) {
+    const { port } = claim.address();
+    this.url = `http://127.0.0.1:${port}`;
+    this.env = {
+      HOME: join(this.root, "home"),
+      PATH: `${BIN_DIR}:${process.env.PATH}`,
+      SHELL: "/bin/sh",
+      TMUX_TMPDIR: this.root,
+      SHUTTLE_HOST: "workstation",
+      SHUTTLE_PORT: String(port),
+    };
+    fs.mkdirSync(join(this.root, "project/.felt"), { recursive: true });
+    this.writeSettings("stores", [join(this.root, "project")]);
+    const agents = Object.entries(AGENTS).map(([id, script]) => {
+      this.write(id, script);
+      return { id, cli: "script", wrapper: "sh", extra_flags: join(this.root, id) };
+    });
+    // No built-in agent is left, so no test can start a real one.
+    this.writeSettings("agents", { version: 1, builtins: "restrict", agents });
+  }
+
+  write(path: string, text: string) {
+    const file = join(this.root, path);
+    fs.mkdirSync(dirname(file), { recursive: true });
+    fs.writeFileSync(`${file}.new`, text);
+    fs.renameSync(`${file}.new`, file);
+  }
+
+  writeSettings(name: string, value: unknown) {
+    this.write(`home/.config/shuttle/${name}.json`, JSON.stringify(value));
+  }
+
+  addTask(id: string, { name = id, status = "open", outcome, agent = "idler", projectDir }: Task = {}) {
+    const lines = [
+      `name: ${JSON.stringify(name)}`,
+      `status: ${status}`,
+      ...(outcome ? [`outcome: ${JSON.stringify(outcome)}`] : []),
+      "shuttle:",
+      "  host: workstation",
+      `  agent: ${agent}`,
+      `  project_dir: ${projectDir ?? join(this.root, "project")}`,
+    ];
+    this.write(`project/.felt/${id}/${id}.md`, `---\n${lines.join("\n")}\n---\n`);
+  }
+
+  fiberText(id: string): string {
+    return fs.readFileSync(join(this.root, `project/.felt/${id}/${id}.md`), "utf8");
+  }
+
+  /** The names of the tmux sessions. */
+  workers(): string[] {
+    return this.tmux("list-sessions", "-F", "#S").split("\n").filter(Boolean);
+  }
+
+  async start() {
+    const daemon = spawn(join(BIN_DIR, "shuttle"), ["daemon", "start"], { env: this.env, cwd: this.root });
+    for (const output of [daemon.stdout, daemon.stderr]) output.on("data", (text) => (this.log += String(text)));
+    await once(daemon, "spawn");
+    this.daemon = daemon;
+    const status = async () => (await fetch(`${this.url}/api/v1/state`).catch(() => undefined))?.status;
+    await expect.poll(status, { intervals: [20] }).toBe(200);
+  }
+
+  signal(signal: "SIGSTOP" | "SIGCONT") {
+    this.daemon?.kill(signal);
+  }
+
+  async crash() {
+    if (this.daemon?.kill("SIGKILL")) await once(this.daemon, "exit");
+    this.daemon = undefined;
+  }
+
+  async dispose() {
+    await this.crash();
+    this.tmux("kill-server");
+    this.claim.close();
+    fs.rmSync(this.root, { recursive: true, maxRetries: 10 });
+  }
+
+  private tmux(...args: string[]): string {
+    const socket = join(this.root, `tmux-${process.getuid?.()}/default`);
+    return spawnSync("tmux", ["-S", socket, ...args], { env: this.env, encoding: "utf8" }).stdout;
+  }
+}
+
+/** Holding a free TCP port's UDP twin keeps other tests off it, even while the daemon is down. */
+async function claimPort(): Promise<Socket> {
+  for (;;) {
+    const port = randomInt(20_000, 32_000);
+    const [claim, probe] = [createSocket("udp4"), createServer()];
+    try {
+      await once(claim.bind(port, "127.0.0.1"), "listening");
+      await once(probe.listen(port, "127.0.0.1"), "listening");
+      await once(probe.close(), "close");
+      return claim;
+    } catch (error) {
+      claim.close();
+      if ((error as NodeJS.ErrnoException).code !== "EADDRINUSE") throw error;
+    }
+  }
+}

@@ -1,0 +1,22 @@
+import { existsSync } from "node:fs";
+import { delimiter, join } from "node:path";
+
+import { defineConfig } from "@playwright/test";
+
+function findChromium(): string {
+  const folders = (process.env.PATH ?? "").split(delimiter);
+  const onPath = ["chromium", "chromium-browser", "google-chrome"].flatMap((name) => folders.map((folder) => join(folder, name)));
+  const onMacOs = ["Chromium", "Google Chrome"].map((name) => `/Applications/${name}.app/Contents/MacOS/${name}`);
+  const found = process.env.CHROMIUM ?? [...onPath, ...onMacOs].find((path) => existsSync(path));
+  if (!found) throw new Error("Chromium is not on PATH; install it, or name it in CHROMIUM");
+  return found;
+}
+
+export default defineConfig({
+  fullyParallel: true,
+  forbidOnly: true,
+  reporter: "list",
+  timeout: 120_000,
+  expect: { timeout: 30_000 },
+  use: { viewport: { width: 1440, height: 900 }, launchOptions: { executablePath: findChromium() } },
+});
