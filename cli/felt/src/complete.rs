@@ -7,14 +7,12 @@ use fiber::id;
 
 use crate::{Context, Globals};
 
-/// The variable by which a shell asks for completions.
+/// The variable by which a shell asks a program for completions.
 pub(crate) const VARIABLE: &str = "FELT_COMPLETE";
 
-/// If a shell is asking for completions, answers and exits.
-pub(crate) fn answer_the_shell() {
-    CompleteEnv::with_factory(crate::command)
-        .var(VARIABLE)
-        .complete();
+/// If a shell is asking for completions of `command`, answers and exits.
+pub fn answer_the_shell(command: fn() -> clap::Command) {
+    CompleteEnv::with_factory(command).var(VARIABLE).complete();
 }
 
 /// Completes an argument that is a fiber's id, one segment at a time.

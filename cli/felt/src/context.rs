@@ -145,11 +145,13 @@ fn say(level: &str, colour: AnsiColor, message: impl Display) {
     let _ = anstream::stderr().write_all(line.as_bytes());
 }
 
-pub(crate) fn warn(message: impl Display) {
+/// Prints a warning on standard error.
+pub fn warn(message: impl Display) {
     say("warning", AnsiColor::Yellow, message);
 }
 
-pub(crate) fn note(message: impl Display) {
+/// Prints a note on standard error.
+pub fn note(message: impl Display) {
     say("note", AnsiColor::Cyan, message);
 }
 

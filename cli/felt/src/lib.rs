@@ -13,8 +13,8 @@ use std::process::ExitCode;
 
 use clap::{ArgAction, CommandFactory, Parser};
 
-pub use complete::fiber_ids;
-pub use context::{Context, Globals};
+pub use complete::{answer_the_shell, fiber_ids};
+pub use context::{Context, Globals, note, warn};
 pub use printer::{Printer, inert};
 
 /// Tasks and notes as markdown files in git
@@ -52,7 +52,7 @@ pub fn command() -> clap::Command {
 
 /// Runs felt on the process's arguments.
 pub fn main() -> ExitCode {
-    complete::answer_the_shell();
+    answer_the_shell(command);
     match Cli::try_parse() {
         Ok(Cli {
             verb: Some(verb),

@@ -40,7 +40,8 @@ pub fn inert(text: &str) -> Cow<'_, str> {
 }
 
 impl Printer {
-    pub(crate) fn stdout() -> Self {
+    /// A printer for standard output.
+    pub fn stdout() -> Self {
         let colour = AutoStream::choice(&io::stdout()) != ColorChoice::Never;
         Self {
             buffer: Vec::new(),

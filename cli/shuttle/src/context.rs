@@ -1,19 +1,20 @@
 //! What every verb starts from: the environment, the global flags, and the way to a fiber.
 
 use std::path::{Path, PathBuf};
+use std::process::ExitCode;
 use std::sync::Arc;
 
 use anyhow::{Context as _, Result, bail};
-use config::{DirList, Env};
+use config::{DirList, Env, Registry};
 use dispatch::{Applied, Site};
 use fiber::{Resolved, Store};
-use lifecycle::{Task, Verb};
+use lifecycle::{Block, Task, Verb};
 use serde::Serialize;
-use serde_json::json;
+use serde_json::{Value, json};
 use stores::{Index, Location, Settings};
 
 use crate::client::Client;
-use crate::output;
+use crate::{Exit, output};
 
 pub(crate) struct Context {
     pub(crate) env: Env,
@@ -51,6 +52,40 @@ impl Context {
         Client::new(&self.env)
     }
 
+    /// felt's own context, under the same flags.
+    pub(crate) fn felt(&self) -> felt_cli::Context {
+        felt_cli::Context::new(felt_cli::Globals {
+            json: self.json,
+            directory: self.store_dir.clone(),
+        })
+    }
+
+    /// Runs one of felt's verbs. Its JSON gains `shuttle.resolved`.
+    pub(crate) fn run_felt(
+        &self,
+        verb: impl FnOnce(&mut felt_cli::Context) -> fiber::Result<()>,
+    ) -> Result<()> {
+        let mut felt = self.felt();
+        if self.json {
+            let agents = Registry::load(&self.env)
+                .inspect_err(|error| output::warn(error))
+                .unwrap_or_default();
+            let now = jiff::Timestamp::now();
+            felt = felt.with_facet(move |fiber| {
+                if let Some(Value::Object(block)) = fiber.extras.get_mut("shuttle") {
+                    block.shift_remove("resolved");
+                    let resolved = Block::read(block).resolved(&agents, now);
+                    block.extend(resolved.map(|resolved| ("resolved".to_owned(), resolved)));
+                }
+            });
+        }
+        let result = verb(&mut felt);
+        match felt.finish(result) == ExitCode::SUCCESS {
+            true => Ok(()),
+            false => Err(Exit(1).into()),
+        }
+    }
+
     /// This machine, as a place where workers run.
     pub(crate) fn site(&self) -> Result<Site> {
         Ok(Site::new(Arc::new(Settings::load(self.env.clone())?)))
@@ -66,11 +101,7 @@ impl Context {
 
     /// The store named by `-C`, or else the nearest one, if there is any.
     pub(crate) fn local_store(&self) -> Result<Option<Store>> {
-        let found = match &self.store_dir {
-            Some(dir) => Store::open(dir),
-            None => Store::discover(&cwd()?),
-        };
-        match found {
+        match self.felt().store() {
             Err(fiber::Error::NoStore { above: true, .. }) => Ok(None),
             found => Ok(Some(found?)),
         }
@@ -158,7 +189,7 @@ impl Context {
         let (task, settings) = (&applied.task, site.settings());
         let should_run = may_arm && task.is_armed() && task.host() == Some(&settings.host_id);
         if should_run && !Registered::new(settings).holds(&task.path) {
-            output::note(format_args!("note: {}", Registered::REMEDY));
+            output::note(Registered::REMEDY);
         }
         Ok(())
     }

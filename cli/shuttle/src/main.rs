@@ -13,7 +13,7 @@ mod verbs;
 use std::path::PathBuf;
 use std::process::ExitCode;
 
-use clap::Parser;
+use clap::{CommandFactory, Parser};
 
 use crate::context::Context;
 
@@ -21,6 +21,7 @@ use crate::context::Context;
 #[derive(Parser)]
 #[command(
     name = "shuttle",
+    args_override_self = true,
     version,
     after_help = "\
 To begin, in a project:
@@ -32,10 +33,10 @@ Or see it work first, with no API key: shuttle demo"
 )]
 struct Cli {
     /// Use the store in this directory, and not the nearest one
-    #[arg(short = 'C', long, global = true, value_name = "DIR")]
+    #[arg(short = 'C', long, global = true, value_name = "DIR", value_hint = clap::ValueHint::DirPath, help_heading = "Global options")]
     store: Option<PathBuf>,
     /// Print JSON
-    #[arg(short, long, global = true)]
+    #[arg(short, long, global = true, help_heading = "Global options")]
     json: bool,
     #[command(subcommand)]
     verb: verbs::Command,
@@ -46,20 +47,31 @@ struct Cli {
 #[error("exit status {0}")]
 struct Exit(u8);
 
+/// The whole command line, for man pages and completions.
+fn command() -> clap::Command {
+    let complete_ids = |arg: clap::Arg| match arg.get_value_names() {
+        Some([name]) if name == "FIBER" => arg.add(felt_cli::fiber_ids()),
+        _ => arg,
+    };
+    Cli::command().mut_subcommands(|verb| verb.mut_args(complete_ids))
+}
+
 fn main() -> ExitCode {
+    felt_cli::answer_the_shell(command);
     let cli = match Cli::try_parse() {
         Ok(cli) => cli,
         Err(usage) => {
             let _ = usage.print();
+            // A usage error is 1, like any other.
             return ExitCode::from(u8::from(usage.use_stderr()));
         }
     };
-    let Err(error) = cli.verb.run(&Context::new(cli.store, cli.json)) else {
-        return ExitCode::SUCCESS;
-    };
-    if let Some(Exit(status)) = error.downcast_ref() {
-        return ExitCode::from(*status);
+    let context = Context::new(cli.store, cli.json);
+    let result = cli.verb.run(&context);
+    match result.as_ref().err().and_then(|error| error.downcast_ref()) {
+        Some(Exit(status)) => ExitCode::from(*status),
+        None => context
+            .felt()
+            .finish(result.map_err(|error| format!("{error:#}"))),
     }
-    output::note(format_args!("error: {error:#}"));
-    ExitCode::FAILURE
 }

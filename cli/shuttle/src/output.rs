@@ -3,50 +3,38 @@
 use std::fmt::Display;
 use std::io::{self, Write};
 
-use anyhow::Result;
+use anyhow::{Context as _, Result};
+use felt_cli::{Printer, inert};
+pub(crate) use felt_cli::{note, warn};
 use serde::Serialize;
 
 use crate::Exit;
 
-pub(crate) fn say(line: impl Display) -> Result<()> {
-    raw(&format!("{}\n", plain(&line.to_string())))
+pub(crate) fn say(text: impl Display) -> Result<()> {
+    written(Printer::stdout().lines(&text.to_string()).flush())
 }
 
 pub(crate) fn json(value: &impl Serialize) -> Result<()> {
-    say(serde_json::to_string_pretty(value)?)
+    let mut printer = Printer::stdout();
+    printer.json(value);
+    written(printer.flush())
 }
 
-/// A line on stderr.
-pub(crate) fn note(line: impl Display) {
-    let _ = writeln!(io::stderr(), "{}", plain(&line.to_string()));
+pub(crate) fn clear_screen() -> Result<()> {
+    written(io::stdout().write_all(b"\x1b[H\x1b[J"))
 }
 
-/// Prints text of our own making, escape sequences included. A closed pipe ends the command quietly.
-pub(crate) fn raw(text: &str) -> Result<()> {
-    let mut stdout = io::stdout().lock();
-    match stdout
-        .write_all(text.as_bytes())
-        .and_then(|()| stdout.flush())
-    {
+/// A closed pipe ends the command quietly.
+fn written(result: io::Result<()>) -> Result<()> {
+    match result {
         Err(error) if error.kind() == io::ErrorKind::BrokenPipe => Err(Exit(0).into()),
-        written => Ok(written?),
+        result => result.context("cannot write the output"),
     }
-}
-
-fn plain(text: &str) -> String {
-    let mut shown = String::with_capacity(text.len());
-    for c in text.chars() {
-        match c.is_control() && !matches!(c, '\n' | '\t') {
-            true => shown.push_str(&format!("\\u{:04x}", u32::from(c))),
-            false => shown.push(c),
-        }
-    }
-    shown
 }
 
 /// Rows as aligned columns, one line each.
 pub(crate) fn table<const N: usize>(rows: impl IntoIterator<Item = [String; N]>) -> String {
-    let one_line = |cell: String| plain(&cell).replace(['\n', '\t'], " ");
+    let one_line = |cell: String| inert(&cell).replace(['\n', '\t'], " ");
     let rows: Vec<_> = rows.into_iter().map(|row| row.map(one_line)).collect();
     let width = |column: usize| rows.iter().map(|row| row[column].chars().count()).max();
     let widths: [usize; N] = std::array::from_fn(|column| width(column).unwrap_or(0));

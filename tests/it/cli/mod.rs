@@ -1,6 +1,8 @@
 //! The `shuttle` command: its flags, output and exit statuses.
 
 mod daemon;
+mod demo;
+mod reading;
 mod settings;
 mod status;
 mod up;

@@ -1,3 +1,5 @@
+//! `felt completion`.
+
 use clap_complete::env::Shells;
 use fiber::{Error, Result};
 
@@ -6,21 +8,23 @@ use crate::complete::VARIABLE;
 
 /// Print the script that makes a shell complete verbs, flags and fiber ids
 #[derive(clap::Args)]
+#[group(id = "completion")]
 #[command(after_help = "Examples:
   echo 'source <(felt completion bash)' >> ~/.bashrc
   echo 'source <(felt completion zsh)' >> ~/.zshrc
   echo 'felt completion fish | source' >> ~/.config/fish/config.fish")]
-pub(crate) struct Args {
+pub struct Args {
     /// The shell
     #[arg(value_parser = ["bash", "zsh", "fish", "elvish", "powershell"])]
     shell: String,
 }
 
-pub(crate) fn run(args: Args, context: &mut Context) -> Result<()> {
+/// Prints the script for the program of this name.
+pub fn run(args: Args, program: &str, context: &mut Context) -> Result<()> {
     let (shells, mut script) = (Shells::builtins(), Vec::new());
     let written = shells
         .completer(&args.shell)
-        .map(|shell| shell.write_registration(VARIABLE, "felt", "felt", "felt", &mut script));
+        .map(|shell| shell.write_registration(VARIABLE, program, program, program, &mut script));
     if !matches!(written, Some(Ok(()))) {
         return Err(Error::Refused(format!(
             "there is no completion script for {}",

@@ -1,3 +1,5 @@
+//! `felt man`.
+
 use std::path::PathBuf;
 
 use fiber::{Error, Result};
@@ -6,16 +8,18 @@ use crate::Context;
 
 /// Write the man pages: felt.1, and one for each verb
 #[derive(clap::Args)]
+#[group(id = "man")]
 #[command(after_help = "Examples:
   felt man ~/.local/share/man/man1")]
-pub(crate) struct Args {
+pub struct Args {
     /// Where to put them
     #[arg(value_hint = clap::ValueHint::DirPath)]
     dir: PathBuf,
 }
 
-pub(crate) fn run(Args { dir }: Args, context: &mut Context) -> Result<()> {
-    let command = crate::command().version(env!("CARGO_PKG_VERSION"));
+/// Writes the pages of `command`.
+pub fn run(Args { dir }: Args, command: clap::Command, context: &mut Context) -> Result<()> {
+    let command = command.version(env!("CARGO_PKG_VERSION"));
     let written =
         std::fs::create_dir_all(&dir).and_then(|()| clap_mangen::generate_to(command, &dir));
     written.map_err(|cause| Error::Io {

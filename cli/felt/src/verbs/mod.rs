@@ -1,12 +1,12 @@
 //! A file for each verb, with its `Args` and its `run`. The comment on `Args` is the verb's help.
 
 mod add;
-mod completion;
+pub mod completion;
 mod edit;
 mod find;
 mod init;
 pub mod ls;
-mod man;
+pub mod man;
 mod rm;
 pub mod show;
 mod tree;
@@ -40,8 +40,8 @@ impl Verb {
             Self::Find(args) => find::run(args, context),
             Self::Tree(args) => tree::run(args, context),
             Self::Rm(args) => rm::run(args, context),
-            Self::Completion(args) => completion::run(args, context),
-            Self::Man(args) => man::run(args, context),
+            Self::Completion(args) => completion::run(args, "felt", context),
+            Self::Man(args) => man::run(args, crate::command(), context),
         }
     }
 }

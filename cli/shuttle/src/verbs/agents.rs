@@ -129,9 +129,6 @@ fn list(registry: &Registry, source: Option<&str>, context: &Context) -> Result<
         &records,
         output::table(std::iter::once(header).chain(records.iter().map(row))),
     )?;
-    registry
-        .warnings()
-        .iter()
-        .for_each(|warning| output::note(format_args!("warning: {warning}")));
+    registry.warnings().iter().for_each(output::warn);
     Ok(())
 }

@@ -42,7 +42,7 @@ pub(crate) fn run(args: Args, context: &Context) -> Result<()> {
         Some(Action::Class { class }) => {
             HostConfig::save_class(env, class)?;
             output::note(
-                "note: A running daemon keeps its old class until `shuttle daemon stop` and `shuttle up`.",
+                "A running daemon keeps its old class until `shuttle daemon stop` and `shuttle up`.",
             );
         }
         Some(Action::CheckOwner) => {

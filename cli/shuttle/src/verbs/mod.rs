@@ -6,6 +6,7 @@ mod assign;
 mod attach;
 mod check;
 mod close;
+mod completion;
 mod contract;
 mod daemon;
 mod demo;
@@ -15,6 +16,8 @@ mod handoff;
 mod host;
 mod install;
 mod logs;
+mod ls;
+mod man;
 mod mark_runtime;
 mod pause;
 mod pin;
@@ -28,6 +31,7 @@ mod session_name;
 mod set_agent;
 mod set_model;
 mod set_outcome;
+mod show;
 mod snapshot;
 mod status;
 mod uninstall;
@@ -80,6 +84,8 @@ verbs! {
     SetOutcome => set_outcome,
     Assign => assign,
     Uninstall => uninstall,
+    Ls => ls,
+    Show => show,
     Check => check,
     Agents => agents,
     Host => host,
@@ -90,4 +96,6 @@ verbs! {
     SessionName => session_name,
     ResolveDir => resolve_dir,
     MarkRuntime => mark_runtime,
+    Completion => completion,
+    Man => man,
 }

@@ -43,7 +43,7 @@ pub(crate) fn sessions(overview: &Overview) -> Vec<Session> {
         .values()
         .filter(|worker| worker.liveness == Liveness::Alive);
     let mut names: Vec<_> = alive
-        .filter_map(|worker| Some(worker.run.pane()?.session.clone()))
+        .filter_map(|worker| worker.run.tmux_session().map(str::to_owned))
         .collect();
     let panes = Tmux::new(&overview.settings.env)
         .worker_panes()
@@ -58,10 +58,7 @@ pub(crate) fn sessions(overview: &Overview) -> Vec<Session> {
     names.dedup();
     let describe = |session: String| {
         let card = overview.cards.iter().find(|card| match &card.worker {
-            Some(worker) => worker
-                .run
-                .pane()
-                .is_some_and(|pane| pane.session == session),
+            Some(worker) => worker.run.tmux_session() == Some(&session),
             None => card.task().matches_session(&session),
         });
         Session {

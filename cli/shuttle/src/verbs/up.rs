@@ -46,7 +46,7 @@ pub(crate) fn run(args: Args, context: &Context) -> Result<()> {
         .err()
         .map(|error| error.to_string());
     for problem in problems.iter().chain(&settings.problems) {
-        output::note(format_args!("warning: {problem}"));
+        output::warn(problem);
     }
 
     let started = background::ensure_running(env)?;

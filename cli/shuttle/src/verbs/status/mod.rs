@@ -14,7 +14,6 @@ use crate::context::Context;
 use crate::output;
 
 const WATCH_INTERVAL: Duration = Duration::from_secs(1);
-const CLEAR_SCREEN: &str = "\x1b[H\x1b[J";
 
 /// Show where each task stands, and why one is not running
 #[derive(clap::Args)]
@@ -42,12 +41,10 @@ pub(crate) fn run(args: Args, context: &Context) -> Result<()> {
         let frame = format!("{value}{text}{problems:?}");
         if frame != shown {
             if args.watch && !context.json && std::io::stdout().is_terminal() {
-                output::raw(CLEAR_SCREEN)?;
+                output::clear_screen()?;
             }
             context.show(&value, text)?;
-            problems
-                .iter()
-                .for_each(|problem| output::note(format_args!("warning: {problem}")));
+            problems.iter().for_each(output::warn);
             shown = frame;
         }
         if !args.watch {

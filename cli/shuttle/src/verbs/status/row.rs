@@ -112,7 +112,7 @@ impl Row {
             session: card
                 .worker
                 .as_ref()
-                .and_then(|worker| Some(worker.run.pane()?.session.clone())),
+                .and_then(|worker| worker.run.tmux_session().map(str::to_owned)),
             next_due_at: schedule
                 .and_then(|schedule| Some(schedule.display(schedule.next_after(overview.at)?))),
             last_run_at: task.markers().dispatched_at,
