@@ -29,6 +29,12 @@ impl Sandbox {
         daemon
     }
 
+    /// Whether a daemon answers. It asks through the CLI, which reaches a Unix socket too.
+    pub fn daemon_is_ready(&self) -> bool {
+        let reply = serde_json::from_str(&self.shuttle(["version", "--json"]).stdout);
+        reply.is_ok_and(|version: serde_json::Value| version["ready"] == true)
+    }
+
     /// Starts the daemon without waiting. Its output goes to `paths().log`.
     pub fn spawn_daemon(&self) -> Daemon {
         let paths = self.paths();
