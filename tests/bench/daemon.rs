@@ -136,7 +136,7 @@ pub(crate) fn measure_reactions(spec: &Spec) {
         bare.push(rig.launch_bare(1));
         armed.push(
             rig.until_started(1, |rig| {
-                drop(time(rig.sandbox.command("shuttle").args(["resume", id])))
+                time(rig.sandbox.command("shuttle").args(["resume", id]));
             })
             .0,
         );
