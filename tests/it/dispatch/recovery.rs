@@ -104,7 +104,9 @@ fn killing_any_actor_in_a_burst_loses_no_worker_and_starts_none_twice() {
             "{path}: {}",
             reply.stdout
         );
-        wait_until("the daemon serves again", || sandbox.daemon_is_ready());
+        wait_until("the daemon serves again", || {
+            sandbox.shuttle(["daemon", "status"]).code == Some(0)
+        });
         ids[ids.len() - BURST..]
             .iter()
             .for_each(|id| drop(sandbox.started(id, 1)));
