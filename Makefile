@@ -35,7 +35,7 @@ test-browser: test-build tests/browser/node_modules/.package-lock.json
 # Tests that need root on Linux: second users and namespaces.
 test-system: test-build
 	@[ "$$(id -u)" = 0 ] || { echo "These tests need root: sudo -E make test-system" >&2; exit 1; }
-	cargo nextest run --locked --workspace --no-fail-fast --no-tests=warn -E 'binary(system)'
+	cargo nextest run --locked --workspace --no-fail-fast -E 'binary(system)'
 
 # `make bench PEER=another/felt` measures that one too. `BENCH` holds other arguments: try --help.
 bench: build

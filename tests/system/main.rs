@@ -1,0 +1,95 @@
+//! End-to-end tests that need root on Linux: a second user, and a second machine on the same home.
+#![cfg(target_os = "linux")]
+
+use std::os::unix::process::CommandExt;
+use std::process::{Command, Stdio};
+
+use e2e::{Run, Sandbox, binary, wait_until};
+
+const STRANGER: u32 = 54_321;
+
+fn sandbox() -> Sandbox {
+    assert!(
+        nix::unistd::geteuid().is_root(),
+        "run this with `sudo -E make test-system`"
+    );
+    Sandbox::new()
+}
+
+fn as_stranger(mut command: Command) -> Command {
+    command.uid(STRANGER).gid(STRANGER).current_dir("/");
+    command
+}
+
+#[test]
+fn another_user_is_refused_by_a_daemon_with_default_settings() {
+    let sandbox = sandbox();
+    let _daemon = sandbox.start_daemon();
+    let fetch = |mut curl: Command, path: &str| {
+        Run::of(curl.args(["-s", "-w", " %{http_code}", &(sandbox.url() + path)])).ok()
+    };
+    for path in ["/", "/api/v1/state"] {
+        assert!(fetch(sandbox.command("curl"), path).ends_with(" 200"));
+        let refusal = fetch(as_stranger(sandbox.command("curl")), path);
+        assert!(
+            refusal.contains("peer_refused") && refusal.ends_with(" 403"),
+            "{refusal}"
+        );
+    }
+    let mut ls = as_stranger(sandbox.command("ls"));
+    assert!(
+        Run::of(ls.arg(sandbox.paths().data_dir))
+            .stderr
+            .contains("Permission denied")
+    );
+}
+
+#[test]
+fn the_cli_sends_nothing_to_another_users_daemon_on_its_port() {
+    let (ours, mut theirs) = (sandbox(), sandbox());
+    theirs.set_env("SHUTTLE_PORT", ours.port().to_string());
+    // The build may be under a home that the stranger cannot enter.
+    let program = theirs.root().join("bin/shuttle");
+    theirs.run("cp", [binary("shuttle"), program.clone()]).ok();
+    Run::of(
+        theirs
+            .command("chown")
+            .args(["-hR", &STRANGER.to_string()])
+            .arg(theirs.root()),
+    )
+    .ok();
+    Run::of(as_stranger(theirs.command(program)).args(["daemon", "start", "--background"])).ok();
+
+    for verb in [["daemon", "release"], ["host", "check-owner"]] {
+        ours.shuttle(verb).fails_with("belongs to another user");
+    }
+}
+
+#[test]
+fn a_daemon_on_another_machine_with_this_home_is_left_alone() {
+    let sandbox = sandbox();
+    let mut unshare = sandbox.command("unshare");
+    unshare.args(["--uts", "--pid", "--kill-child", "sh", "-c"]);
+    // The shell stays as the namespace's first process, so that killing it ends the daemon.
+    unshare.arg(r#"hostname node2 && "$0" daemon start; exit"#);
+    let mut other = unshare
+        .arg(binary("shuttle"))
+        .stderr(Stdio::null())
+        .spawn()
+        .unwrap();
+    wait_until("the other machine's daemon is ready", || {
+        sandbox
+            .read(sandbox.paths().daemon_lock)
+            .ends_with("node2\nready\n")
+    });
+
+    sandbox.shuttle(["daemon", "start"]).fails_with("on node2");
+    for line in ["daemon stop", "daemon start --force", "up"] {
+        sandbox
+            .shuttle(line.split(' '))
+            .fails_with("the daemon runs on node2");
+    }
+    assert_eq!(other.try_wait().unwrap(), None);
+    other.kill().unwrap();
+    other.wait().unwrap();
+}
