@@ -61,8 +61,9 @@ pub(crate) fn read<T: DeserializeOwned>(path: &Path) -> Result<Option<T>, FileEr
 
 /// Refuses a document from a later format. One with no `version` is taken as the first.
 pub(crate) fn check_version(path: &Path, document: &Value) -> Result<(), FileError> {
+    let is_first = |version: &Value| version == 1.0 || version == "1";
     match document.get("version") {
-        Some(version) if version != 1 => Err(FileError::invalid(
+        Some(version) if !is_first(version) => Err(FileError::invalid(
             path,
             format_args!("\"version\" is {version}, and only version 1 is supported"),
         )),

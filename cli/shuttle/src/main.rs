@@ -13,6 +13,7 @@ mod verbs;
 use std::path::PathBuf;
 use std::process::ExitCode;
 
+use clap::error::ErrorKind;
 use clap::{CommandFactory, Parser};
 
 use crate::context::Context;
@@ -60,6 +61,10 @@ fn main() -> ExitCode {
     felt_cli::answer_the_shell(command);
     let cli = match Cli::try_parse() {
         Ok(cli) => cli,
+        Err(usage) if usage.kind() == ErrorKind::DisplayHelpOnMissingArgumentOrSubcommand => {
+            let _ = output::say(usage);
+            return ExitCode::SUCCESS;
+        }
         Err(usage) => {
             let _ = usage.print();
             // A usage error is 1, like any other.

@@ -7,6 +7,7 @@ use anyhow::{Context as _, Result};
 use felt_cli::{Printer, inert};
 pub(crate) use felt_cli::{note, warn};
 use serde::Serialize;
+use unicode_width::UnicodeWidthStr;
 
 use crate::Exit;
 
@@ -36,13 +37,13 @@ fn written(result: io::Result<()>) -> Result<()> {
 pub(crate) fn table<const N: usize>(rows: impl IntoIterator<Item = [String; N]>) -> String {
     let one_line = |cell: String| inert(&cell).replace(['\n', '\t'], " ");
     let rows: Vec<_> = rows.into_iter().map(|row| row.map(one_line)).collect();
-    let width = |column: usize| rows.iter().map(|row| row[column].chars().count()).max();
+    let width = |column: usize| rows.iter().map(|row| row[column].width()).max();
     let widths: [usize; N] = std::array::from_fn(|column| width(column).unwrap_or(0));
     let line = |row: &[String; N]| {
         let cells = row
             .iter()
             .zip(widths)
-            .map(|(cell, width)| format!("{cell:0$}  ", width.min(200)));
+            .map(|(cell, width)| cell.clone() + &" ".repeat(width - cell.width() + 2));
         cells.collect::<String>().trim_end().to_owned()
     };
     rows.iter().map(line).collect::<Vec<_>>().join("\n")

@@ -57,7 +57,9 @@ impl Registry {
 
     /// The record with this id, else with this alias, in any case.
     pub fn find(&self, name: &str) -> Option<&AgentRecord> {
-        let is_name = |known: &String| known.eq_ignore_ascii_case(name.trim());
+        let folded = |name: &str| fiber::id::nfc(name.trim()).to_lowercase();
+        let wanted = folded(name);
+        let is_name = |known: &String| known == name || folded(known) == wanted;
         let records = || self.records.iter();
         let by_id = records().find(|record| is_name(&record.id));
         by_id.or_else(|| records().find(|record| record.aliases.iter().any(is_name)))

@@ -32,6 +32,15 @@ fn the_built_in_agents_resolve() {
 }
 
 #[test]
+fn names_and_versions_match_however_they_were_typed() {
+    for version in [json!(1), json!(1.0), json!("1")] {
+        let layered =
+            registry(json!({"version": version, "agents": [{"id": "cafe\u{301}", "cli": "x"}]}));
+        assert_eq!(resolved(&layered, Some(" CAFÉ"))["cli"], "x");
+    }
+}
+
+#[test]
 fn axes_that_an_agent_lacks_are_refused() {
     let refusal = |name, effort, chrome| {
         Registry::builtin()

@@ -2,8 +2,8 @@
 
 use dispatch::{Card, Overview};
 use jiff::Timestamp;
-use lifecycle::{Kind, Liveness, Reason};
-use serde::Serialize;
+use lifecycle::{Kind, Liveness, Phase, Reason, Task};
+use serde::{Deserialize, Serialize};
 use serde_json::{Value, json};
 use stores::Settings;
 
@@ -26,6 +26,23 @@ impl<'a> Daemon<'a> {
         }
     }
 
+    /// The task's row in one of the lists of `/state`.
+    fn row_in(&self, list: &str, task: &Task) -> Option<&Value> {
+        let is_this = |row: &&Value| match task.key.ulid() {
+            Some(uid) => row["uid"] == uid,
+            None => row["fiber_id"] == task.id,
+        };
+        self.state.as_ref().ok()?[list]
+            .as_array()?
+            .iter()
+            .find(is_this)
+    }
+
+    /// What the task's worker is doing, if its harness has said.
+    fn phase(&self, task: &Task) -> Option<Phase> {
+        Phase::deserialize(&self.row_in("eligible", task)?["phase"]).ok()
+    }
+
     /// The code and words of an obstacle that the files do not show.
     fn obstacle(&self, card: &Card) -> Option<(&str, String)> {
         let task = card.task();
@@ -43,15 +60,10 @@ impl<'a> Daemon<'a> {
         if !self.stores.holds(&task.path) {
             return Some(("store_not_registered", Registered::REMEDY.to_owned()));
         }
-        let state = match &self.state {
-            Ok(state) => state,
-            Err(error) => return Some(("daemon_down", format!("It cannot start, as {error}."))),
-        };
-        let is_this = |row: &&Value| match task.key.ulid() {
-            Some(uid) => row["uid"] == uid,
-            None => row["fiber_id"] == task.id,
-        };
-        let row = state["blocked"].as_array()?.iter().find(is_this)?;
+        if let Err(error) = &self.state {
+            return Some(("daemon_down", format!("It cannot start, as {error}.")));
+        }
+        let row = self.row_in("blocked", task)?;
         let code = row["reason"].as_str()?;
         Some((code, row["message"].as_str().unwrap_or(code).to_owned()))
     }
@@ -71,6 +83,8 @@ pub(super) struct Row {
     next_due_at: Option<String>,
     #[serde(skip_serializing_if = "Option::is_none")]
     last_run_at: Option<Timestamp>,
+    #[serde(skip_serializing_if = "Option::is_none")]
+    phase: Option<Phase>,
     reason_code: String,
     reason: String,
     /// Whether the state alone leaves out something that the user should know.
@@ -116,6 +130,7 @@ impl Row {
             next_due_at: schedule
                 .and_then(|schedule| Some(schedule.display(schedule.next_after(overview.at)?))),
             last_run_at: task.markers().dispatched_at,
+            phase: daemon.phase(task),
             reason_code: reason_code.to_owned(),
             reason,
             is_notable,
@@ -136,10 +151,12 @@ impl Row {
     }
 
     pub(super) fn cells(&self) -> [String; 6] {
-        let note = if self.is_notable {
-            self.reason.as_str()
-        } else {
-            ""
+        let note = match self.phase {
+            _ if self.is_notable => &self.reason,
+            Some(Phase::Attention) => "It needs you; `shuttle attach` joins it.",
+            Some(Phase::Limited) => "It has reached a usage limit.",
+            Some(Phase::Waiting) => "Its turn has ended.",
+            _ => "",
         };
         let (next_due, agent) = (self.next_due_at.as_deref(), self.agent.as_deref());
         [
@@ -170,6 +187,7 @@ impl Row {
             "schedule": block.and_then(|block| block.schedule.as_ref()),
             "next_due_at": self.next_due_at,
             "session": self.session,
+            "phase": self.phase,
             "last_run_at": self.last_run_at,
             "last_ending": card.last_run().map(|run| run.ending),
             "last_exit_status": card.last_run().and_then(|run| run.exit.status),
