@@ -5,7 +5,7 @@ PREFIX ?= $(HOME)/.local
 PROGRAMS := -p felt-cli -p shuttle-cli
 NEED := .ci/install-missing
 
-.PHONY: bench build demo install test test-browser test-system test-build harnesses lint
+.PHONY: bench bench-board build demo install test test-browser test-system test-build harnesses lint
 
 build:
 	cargo build --locked --release $(PROGRAMS)
@@ -42,6 +42,10 @@ bench: build
 	@$(NEED) tmux ripgrep
 	cargo build --locked -p e2e --bin bench
 	@E2E_BIN_DIR="$(TARGET_DIR)/release" "$(TARGET_DIR)/debug/bench" $(if $(PEER),--peer "$(abspath $(PEER))") $(BENCH)
+
+bench-board: build tests/browser/node_modules/.package-lock.json
+	@$(NEED) chromium
+	E2E_BIN_DIR="$(TARGET_DIR)/release" npm --prefix tests/browser run bench
 
 test-build:
 	@$(NEED) tmux git curl chromium

@@ -3,7 +3,7 @@ import { defineConfig } from "eslint/config";
 import ts from "typescript-eslint";
 
 export default defineConfig(
-  { ignores: ["dist", "src/api/schema.d.ts", "eslint.config.js"] },
+  { ignores: ["dist", "generated", "eslint.config.js"] },
   js.configs.recommended,
   ts.configs.strictTypeChecked,
   {

@@ -48,6 +48,7 @@ test("keys do what drags do, and the focus stays in the column", async ({ board,
 
 test("a move shows before the daemon answers, and rolls back with the reason", async ({ board, host, page }) => {
   host.addTask("task", { agent: "nobody" });
+  host.addTask("other", { status: "closed" });
   await board.open();
   host.signal("SIGSTOP");
   await board.drag(board.card("drafts", "task"), "inFlight");
@@ -55,6 +56,11 @@ test("a move shows before the daemon answers, and rolls back with the reason", a
   host.signal("SIGCONT");
   await expect(page.locator("[data-notice=refused]")).toContainText("nobody");
   await expect(board.card("drafts", "task")).toBeVisible();
+
+  await board.card("awaitingReview", "other").getByRole("button", { name: "Accept" }).click();
+  await page.getByRole("link", { name: "Done" }).click();
+  await expect(board.card("tempered", "other")).toHaveAttribute("aria-busy", "false");
+  await expect(page.locator("[data-notice=refused]")).toBeVisible();
 });
 
 test("Escape ends a drag, and a double click moves one card", async ({ board, host, page }) => {

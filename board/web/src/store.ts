@@ -14,6 +14,8 @@ export interface PendingMove {
 
 export interface Notice {
   id: number;
+  /** The key of the card that it is about. */
+  about?: string;
   isRefusal: boolean;
   title: string;
   detail: string;
@@ -70,8 +72,10 @@ export function dismissNotice() {
   update({ notice: undefined });
 }
 
-function notify(isRefusal: boolean, title: string, detail: string) {
-  update({ notice: { id: ++notices, isRefusal, title, detail } });
+function notify(isRefusal: boolean, title: string, detail: string, about?: string) {
+  // Another card's success must not hide a refusal that has yet to be read.
+  if (!isRefusal && state.notice?.isRefusal && state.notice.about !== about) return;
+  update({ notice: { id: ++notices, about, isRefusal, title, detail } });
 }
 
 /** Where a card may go now: nowhere while the daemon is away or still deciding on its last move. */
@@ -95,8 +99,8 @@ export async function move(key: string, target: Target) {
     else pending.delete(key);
   }
   update({ pending });
-  if (outcome.ok) notify(false, MOVES[target].done, row.fiber.name);
-  else notify(true, `“${moveLabel(row.card.column, target)}” was refused for ${row.fiber.name}`, outcome.reason);
+  if (outcome.ok) notify(false, MOVES[target].done, row.fiber.name, key);
+  else notify(true, `“${moveLabel(row.card.column, target)}” was refused for ${row.fiber.name}`, outcome.reason, key);
 }
 
 export async function releaseQuarantine() {

@@ -1,5 +1,5 @@
-// `npm run types` makes ./schema from the daemon's OpenAPI description.
-import type { components } from "./schema";
+// `npm run types` makes this file from the daemon's OpenAPI description.
+import type { components } from "../../generated/schema";
 
 type Schemas = components["schemas"];
 
