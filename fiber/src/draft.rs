@@ -1,5 +1,6 @@
 //! A fiber's text in memory, and the changes that can be made to it.
 
+use std::collections::BTreeMap;
 use std::path::Path;
 
 use serde_json::Value;
@@ -8,7 +9,7 @@ use crate::document::{self, Document};
 use crate::error::{Error, Result, refuse};
 use crate::key::TITLE;
 use crate::yaml::{self, Edit, New, Node, Place};
-use crate::{Fiber, Key, Status, Time, fiber};
+use crate::{Fiber, Key, Status, Time, fiber, links};
 
 /// A fiber being changed. Each setter touches only the bytes of its own key, or fails and touches none.
 ///
@@ -266,10 +267,10 @@ impl Draft {
         self.change(&path.join("."), |edit| edit.remove(path))
     }
 
-    /// Renames the legacy `title` key to `name`, or drops it if there is a name. Says whether there was one.
-    pub fn retire_title(&mut self) -> Result<bool> {
+    /// Renames the legacy `title` key to `name`, or drops it if there is a name.
+    pub(crate) fn retire_title(&mut self) -> Result<()> {
         let Some((title, _)) = self.edit.parsed.find(TITLE).cloned() else {
-            return Ok(false);
+            return Ok(());
         };
         let name = self.edit.parsed.find(Key::Name.yaml()).cloned();
         self.change(TITLE, |edit| match name {
@@ -280,8 +281,58 @@ impl Draft {
                 .remove(&[&blank])
                 .and_then(|()| edit.rename(&title, Key::Name.yaml())),
             None => edit.rename(&title, Key::Name.yaml()),
-        })?;
-        Ok(true)
+        })
+    }
+
+    /// Drops a legacy `(label)=` line from the start of the body, with one blank line after it.
+    pub(crate) fn strip_anchor(&mut self) {
+        if let Some((_, mut line)) = self.document.anchor() {
+            let next = document::lines(&self.document.body[line.end..]).next();
+            line.end += next
+                .filter(|next| next.trim_ascii().is_empty())
+                .map_or(0, <[u8]>::len);
+            self.document.body.drain(line);
+            self.fiber.body = self.document.body_text();
+        }
+    }
+
+    /// The target of every link and input, in order.
+    pub(crate) fn targets(&self) -> Vec<String> {
+        let links = links::occurrences(&self.document.body)
+            .into_iter()
+            .map(|(link, _)| link.target);
+        links
+            .chain(self.fiber.inputs().map(|input| input.source.to_owned()))
+            .collect()
+    }
+
+    /// Replaces the targets of links and inputs, and nothing else about them.
+    pub(crate) fn retarget(&mut self, new_targets: &BTreeMap<String, String>) -> Result<()> {
+        let inputs = self.fiber.inputs().filter_map(|input| {
+            Some((
+                input.index,
+                input.spelled_with(new_targets.get(input.source)?),
+            ))
+        });
+        for (index, from) in inputs.collect::<Vec<_>>() {
+            self.set(&["inputs", &index.to_string(), "from"], from)?;
+        }
+        let old = &self.document.body;
+        let mut links = links::occurrences(old);
+        links.sort_by_key(|(_, range)| range.start);
+        let (mut body, mut copied) = (Vec::new(), 0);
+        for (link, range) in links {
+            if let (Some(new), Some(before)) =
+                (new_targets.get(&link.target), old.get(copied..range.start))
+            {
+                body.extend([before, new.as_bytes()].concat());
+                copied = range.end;
+            }
+        }
+        body.extend(&old[copied..]);
+        self.document.body = body;
+        self.fiber.body = self.document.body_text();
+        Ok(())
     }
 
     fn set_text(&mut self, key: Key, text: &str) -> Result<()> {

@@ -76,7 +76,7 @@ impl Error {
     }
 }
 
-fn list(ids: &[String]) -> String {
+pub(crate) fn list(ids: &[String]) -> String {
     const SHOWN: usize = 50;
     match ids.split_at_checked(SHOWN) {
         Some((shown, rest @ [_, ..])) => format!("{} and {} more", shown.join(", "), rest.len()),

@@ -1,6 +1,7 @@
 //! Ids as text. An id is a fiber's directory within its store, such as `bread/rye`; the root is `""`.
 
 use std::borrow::Cow;
+use std::collections::{BTreeMap, BTreeSet};
 
 use unicode_normalization::UnicodeNormalization;
 
@@ -68,6 +69,21 @@ pub fn clean(query: &str) -> String {
 /// Whether a walk would pass over `id`, as it does any name that starts with a dot.
 pub(crate) fn is_hidden(id: &str) -> bool {
     id.split('/').any(|segment| segment.starts_with('.'))
+}
+
+/// The groups of names that a file system which ignores case would take for one, each sorted.
+pub(crate) fn case_clashes(
+    names: impl Iterator<Item = String>,
+) -> impl Iterator<Item = Vec<String>> {
+    let mut groups: BTreeMap<String, BTreeSet<String>> = BTreeMap::new();
+    for name in names {
+        let name = nfc(&name).into_owned();
+        groups.entry(name.to_lowercase()).or_default().insert(name);
+    }
+    groups
+        .into_values()
+        .filter(|group| group.len() > 1)
+        .map(Vec::from_iter)
 }
 
 /// Turns a phrase into a directory name of `a-z`, `0-9` and `-`, which may come out empty.

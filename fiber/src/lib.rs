@@ -2,6 +2,7 @@
 //!
 //! This crate is synchronous, and gives no meaning to any key but felt's own.
 
+pub mod check;
 mod document;
 mod draft;
 mod editor;
@@ -15,6 +16,7 @@ mod json;
 mod key;
 pub mod links;
 mod lock;
+mod moves;
 mod resolve;
 pub mod search;
 mod store;
@@ -28,6 +30,7 @@ pub use fiber::{Fiber, Flaw, Status};
 pub use index::{Entry, Index, Unreadable};
 pub use json::{Listing, json_key};
 pub use key::Key;
+pub use moves::{Migration, Moved, Rewritten};
 pub use resolve::Resolved;
-pub use store::{FiberFile, Mount, Mounts, Slug, Stamp, Store, Walk};
+pub use store::{FiberFile, Mount, Mounts, Slug, Stamp, Store, Walk, owner_of};
 pub use time::Time;

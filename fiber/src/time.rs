@@ -45,6 +45,7 @@ impl Time {
     /// No offset means UTC. A date whose day and month could be swapped gives `None`.
     pub fn parse(text: &str) -> Option<Self> {
         let mut text = Cursor(text.trim());
+        text.weekday();
         let date = text.date()?;
         let (mut datetime, mut offset) = (date.at(0, 0, 0, 0), Offset::UTC);
         if !text.0.is_empty() {
@@ -145,6 +146,17 @@ impl<'a> Cursor<'a> {
             .zip(MONTHS)
             .find(|(_, month)| month.starts_with(&name));
         found.filter(|_| name.len() >= 3).map(|(number, _)| number)
+    }
+
+    /// Passes over the name of a day of the week, which the date makes needless.
+    fn weekday(&mut self) {
+        if ["mon", "tue", "wed", "thu", "fri", "sat", "sun"]
+            .iter()
+            .any(|day| self.word(day))
+        {
+            self.take(u8::is_ascii_alphabetic);
+            self.skip(&[',', '.', ' ']);
+        }
     }
 
     fn day(&mut self) -> Option<i8> {

@@ -77,6 +77,23 @@ impl Entry {
         parsed.map_err(|fault| fault.at(&file.path))
     }
 
+    /// Reads a file that no walk has found.
+    pub(crate) fn read_at(path: &Path, id: &str) -> Result<Self> {
+        let file = FiberFile {
+            id: id.to_owned(),
+            path: path.to_owned(),
+            ..FiberFile::default()
+        };
+        let mut entry = Self::read(&file)?;
+        entry.place(file);
+        Ok(entry)
+    }
+
+    /// Whether the body starts with `(<last segment of the id>)=`, as old versions wrote.
+    pub(crate) fn has_legacy_anchor(&self) -> bool {
+        self.anchor.as_deref() == Some(crate::id::basename(self.id()))
+    }
+
     /// Adds what depends on where the file is to what depends on its contents.
     fn place(&mut self, file: FiberFile) {
         self.fiber.id.clone_from(&file.id);

@@ -8,6 +8,7 @@ use serde_json::Value;
 
 pub use graph::{Citation, Consumer, Graph};
 
+pub(crate) use prose::without_code;
 pub(crate) use scan::occurrences;
 
 use crate::Fiber;
@@ -61,7 +62,7 @@ pub struct Input<'a> {
 
 impl Input<'_> {
     /// The value of `from`, with `source` as its fiber.
-    pub fn spelled_with(&self, source: &str) -> String {
+    pub(crate) fn spelled_with(&self, source: &str) -> String {
         if self.output.is_empty() {
             source.to_owned()
         } else {

@@ -7,7 +7,7 @@ use std::path::{Path, PathBuf};
 use std::sync::OnceLock;
 
 pub(crate) use ids::Ids;
-pub(crate) use rules::{Hit, Miss, Names, Resolver, in_view};
+pub(crate) use rules::{Hit, Miss, Names, Resolver, Rule, in_view};
 
 use crate::error::{At, Error, Result, refuse};
 use crate::{Editor, Fiber, Store, id};

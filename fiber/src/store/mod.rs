@@ -8,6 +8,7 @@ mod walk;
 use std::path::{Path, PathBuf};
 use std::sync::Arc;
 
+pub(crate) use add::ROLES;
 pub use add::Slug;
 pub(crate) use ignore::complete_ignore_file;
 pub use stamp::Stamp;
@@ -174,14 +175,21 @@ impl Store {
         })
     }
 
+    /// The markdown file named for `id` in its parent's directory, whether or not it exists.
+    pub(crate) fn loose_file(&self, id: &str) -> PathBuf {
+        spelled_on_disk(
+            &self.dir_of(id::parent(id)),
+            &format!("{}.md", id::basename(id)),
+        )
+    }
+
     /// The stray file that would be the fiber `id` if it had a directory of its own.
     pub(crate) fn stray_at(&self, id: &str) -> Option<PathBuf> {
         let (parent, name) = (id::parent(id), id::basename(id));
         if parent.is_empty() || id::basename(parent) == name || id::is_hidden(id) {
             return None;
         }
-        Some(spelled_on_disk(&self.dir_of(parent), &format!("{name}.md")))
-            .filter(|path| is_stray(path))
+        Some(self.loose_file(id)).filter(|path| is_stray(path))
     }
 
     /// The nearest fiber whose directory holds `cwd`, or the root.
@@ -196,6 +204,27 @@ impl Store {
             .unwrap_or_default()
             .to_owned()
     }
+}
+
+/// The file of the fiber that `path` is, or that it lies directly beside, in the last store on its path.
+pub fn owner_of(path: &Path) -> Option<PathBuf> {
+    let dir = path
+        .ancestors()
+        .skip(1)
+        .find(|dir| dir.ends_with(DIR_NAME))?;
+    let store = Store::open(dir.parent()?).ok()?;
+    let relative = id::clean(&path.strip_prefix(dir).ok()?.to_string_lossy());
+    let bare = relative.strip_suffix(".md").and_then(|id| {
+        store
+            .file_of(id)
+            .filter(|file| *file == store.loose_file(id))
+    });
+    let dir_id = id::parent(&relative);
+    bare.or_else(|| {
+        store
+            .file_of(dir_id)
+            .filter(|file| file.parent() == Some(&store.dir_of(dir_id)))
+    })
 }
 
 /// `dir/name`, under the spelling that an accented name has on disk.

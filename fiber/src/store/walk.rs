@@ -32,6 +32,8 @@ pub struct Walk {
     pub loose: Vec<(String, PathBuf)>,
     /// Files `x/x.md` that lose their id to a bare `x.md`.
     pub shadowed: Vec<FiberFile>,
+    /// Names in one directory that differ only in case, with that directory's id.
+    pub(crate) case_clashes: Vec<(String, Vec<String>)>,
 }
 
 /// The file of one fiber.
@@ -132,6 +134,7 @@ enum Found {
     Loose(String, PathBuf),
     Mount(Mount),
     Error(Box<Error>),
+    CaseClash(String, Vec<String>),
     Below(Vec<Found>),
 }
 
@@ -151,6 +154,7 @@ impl Walker<'_> {
                 Found::Fiber(file) => self.walk.files.push(file),
                 Found::Loose(id, path) => self.walk.loose.push((id, path)),
                 Found::Error(error) => self.walk.errors.push(*error),
+                Found::CaseClash(id, names) => self.walk.case_clashes.push((id, names)),
                 Found::Below(found) => self.gather(found),
                 Found::Mount(mount) => {
                     let is_circular = mount.link.starts_with(&mount.target)
@@ -208,13 +212,28 @@ fn failure(path: &Path, cause: impl Into<io::Error>) -> Option<Found> {
 }
 
 fn visit(parent: BorrowedFd, name: &OsStr, place: &Place) -> Vec<Found> {
-    let listed = list(parent, name, place.depth).and_then(|(dir, entries)| {
+    let listed = list(parent, name, place.depth).and_then(|(dir, mut entries)| {
         let fd = dir.fd()?;
         let has_report = entries.iter().any(|(name, _)| name == REPORT);
         let inspect =
             |(name, kind): &(OsString, FileType)| inspect(fd, name, *kind, place, has_report);
         let mut found = Vec::with_capacity(entries.len() + 1);
         found.push(Found::Entered(place.path.to_owned()));
+        if entries.iter().any(|(name, _)| {
+            name.as_bytes()
+                .iter()
+                .any(|byte| byte.is_ascii_uppercase() || !byte.is_ascii())
+        }) {
+            let names = entries
+                .iter()
+                .map(|(name, _)| name.to_string_lossy().into_owned());
+            found.extend(
+                id::case_clashes(names).map(|names| Found::CaseClash(place.id.to_owned(), names)),
+            );
+        }
+        entries.retain(|(name, kind)| {
+            *kind != FileType::RegularFile || name.as_bytes().ends_with(b".md")
+        });
         if entries.len() > 8 {
             found.par_extend(entries.par_iter().filter_map(inspect));
         } else {
@@ -228,7 +247,7 @@ fn visit(parent: BorrowedFd, name: &OsStr, place: &Place) -> Vec<Found> {
     })
 }
 
-/// Opens a directory, and lists the entries that may matter, sorted.
+/// Opens a directory, and lists the entries that are not hidden, sorted.
 fn list(
     parent: BorrowedFd,
     name: &OsStr,
@@ -245,9 +264,7 @@ fn list(
     while let Some(entry) = dir.read() {
         let entry = entry?;
         let (name, kind) = (entry.file_name().to_bytes(), entry.file_type());
-        let matters =
-            kind != FileType::RegularFile || name.ends_with(b".md") || name == REPORT.as_bytes();
-        if matters && !name.starts_with(b".") {
+        if !name.starts_with(b".") {
             entries.push((OsStr::from_bytes(name).to_owned(), kind));
         }
     }

@@ -1,6 +1,7 @@
 use std::path::PathBuf;
 
 use fiber::Store;
+use proptest::test_runner::{Config, RngSeed};
 use tempfile::TempDir;
 
 /// A store in a temporary directory.
@@ -40,4 +41,19 @@ impl Scratch {
             format!("---\nname: {id}\n---\n{body}"),
         )
     }
+}
+
+/// The same cases on every run, unless `PROPTEST_RNG_SEED` and `PROPTEST_CASES` ask for others.
+pub(crate) fn seeded(cases: u32) -> Config {
+    let mut config = Config {
+        failure_persistence: None,
+        ..Config::default()
+    };
+    if std::env::var_os("PROPTEST_CASES").is_none() {
+        config.cases = cases;
+    }
+    if config.rng_seed == RngSeed::Random {
+        config.rng_seed = RngSeed::Fixed(1);
+    }
+    config
 }

@@ -1,15 +1,23 @@
 //! A file for each verb, with its `Args` and its `run`. The comment on `Args` is the verb's help.
 
 mod add;
+mod backfill_ids;
+mod check;
 pub mod completion;
 mod edit;
 mod find;
+mod hook;
 mod init;
 pub mod ls;
 pub mod man;
+mod migrate;
+mod nest;
 mod rm;
+mod session;
 pub mod show;
+mod sync;
 mod tree;
+mod unnest;
 
 use fiber::{Error, Result, Status, Time};
 
@@ -25,6 +33,14 @@ pub(crate) enum Verb {
     Find(find::Args),
     Tree(tree::Args),
     Rm(rm::Args),
+    Nest(nest::Args),
+    Unnest(unnest::Args),
+    Check(check::Args),
+    Sync(sync::Args),
+    Migrate(migrate::Args),
+    BackfillIds(backfill_ids::Args),
+    Session(session::Args),
+    Hook(hook::Args),
     Completion(completion::Args),
     Man(man::Args),
 }
@@ -40,6 +56,14 @@ impl Verb {
             Self::Find(args) => find::run(args, context),
             Self::Tree(args) => tree::run(args, context),
             Self::Rm(args) => rm::run(args, context),
+            Self::Nest(args) => nest::run(args, context),
+            Self::Unnest(args) => unnest::run(args, context),
+            Self::Check(args) => check::run(args, context),
+            Self::Sync(args) => sync::run(args, context),
+            Self::Migrate(args) => migrate::run(args, context),
+            Self::BackfillIds(args) => backfill_ids::run(args, context),
+            Self::Session(args) => session::run(args, context),
+            Self::Hook(args) => hook::run(args, context),
             Self::Completion(args) => completion::run(args, "felt", context),
             Self::Man(args) => man::run(args, crate::command(), context),
         }

@@ -1,7 +1,13 @@
 //! The git repository around a store.
 
+mod command;
+mod sync;
+
 use std::fmt;
 use std::path::{Path, PathBuf};
+
+pub(crate) use command::Git;
+pub use sync::sync;
 
 /// Something that git has begun and not finished.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]

@@ -1,0 +1,46 @@
+use std::path::Path;
+
+use fiber::{Moved, Result};
+
+use crate::context::{Context, location};
+use crate::printer::Printer;
+
+/// Move a fiber, and all below it, under another
+///
+/// Links and inputs that the move would break are rewritten. If it is interrupted, run it again.
+#[derive(clap::Args)]
+#[command(after_help = "Examples:
+  felt nest fix-login auth")]
+pub(crate) struct Args {
+    /// The fiber to move: an id, its unique ending, or a ULID
+    #[arg(add = crate::fiber_ids())]
+    child: String,
+
+    /// The fiber, or plain directory, to move it into
+    #[arg(add = crate::fiber_ids())]
+    parent: String,
+}
+
+pub(crate) fn run(args: Args, context: &mut Context) -> Result<()> {
+    let moved = context
+        .store()?
+        .nest(&args.child, &args.parent, Path::new("."))?;
+    let Moved { from, to, .. } = &moved;
+    print_move(
+        &mut context.out,
+        &format!("Nested {from} under {} as {to}", fiber::id::parent(to)),
+        &moved,
+    );
+    Ok(())
+}
+
+pub(super) fn print_move(out: &mut Printer, headline: &str, moved: &Moved) {
+    out.plain(headline).line(location(moved.enclosing.as_ref()));
+    for fiber in &moved.rewritten {
+        out.line(format!(
+            "Rewrote references in {}{}",
+            fiber.id,
+            location(fiber.enclosing.as_ref())
+        ));
+    }
+}

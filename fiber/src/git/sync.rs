@@ -1,0 +1,123 @@
+//! Bringing a store's repository level with the branch that it tracks.
+
+use std::io::ErrorKind;
+use std::path::Path;
+
+use super::Git;
+use super::command::PATIENCE;
+use crate::error::{At, Result, refuse};
+use crate::fs::FileLock;
+
+/// Fetches and merges the tracked branch of the repository that holds `dir` and, with `push`, pushes.
+///
+/// It never stages, stashes, commits local work or forces. A conflict is an error, and is left in
+/// the work tree. `say` is given the progress, and git's own output.
+pub fn sync(dir: &Path, push: bool, mut say: impl FnMut(&str)) -> Result<()> {
+    let git = Git(dir);
+    let Some(common_dir) = git.ask(&["rev-parse", "--git-common-dir"])? else {
+        refuse!(
+            "{} is not in a git repository; run `git init`, commit, and push to a remote first",
+            dir.display()
+        );
+    };
+    let lock_path = dir.join(common_dir).join("felt-sync.lock");
+    let _lock = match FileLock::acquire_with_mode(&lock_path, PATIENCE, 0o600) {
+        Err(error) if error.kind() == ErrorKind::TimedOut => {
+            refuse!("another sync has held the lock for two minutes; try again later")
+        }
+        lock => lock.at(&lock_path)?,
+    };
+    refuse_unfinished_work(&git)?;
+    let (remote, reference) = upstream(&git)?;
+    let branch = reference.strip_prefix("refs/heads/").unwrap_or(&reference);
+
+    let step = |say: &mut dyn FnMut(&str), args: &[&str], remedy: &str| {
+        let output = git.run(args)?;
+        let [out, errors] =
+            [&output.stdout, &output.stderr].map(|bytes| String::from_utf8_lossy(bytes));
+        say(&out);
+        if !output.status.success() {
+            refuse!(
+                "{}",
+                format!("git {} failed; {remedy}\n{errors}", args[0]).trim_end()
+            );
+        }
+        Ok(())
+    };
+    say(&format!("Fetching {remote}/{branch}\n"));
+    step(
+        &mut say,
+        &["fetch", "--no-tags", &remote, &reference],
+        "nothing was changed",
+    )?;
+    let merge = [
+        "merge",
+        "--ff",
+        "--no-autostash",
+        "--no-overwrite-ignore",
+        "--no-edit",
+        "FETCH_HEAD",
+    ];
+    step(
+        &mut say,
+        &merge,
+        "resolve any conflict, commit, and sync again",
+    )?;
+    if push {
+        step(
+            &mut say,
+            &["push", &remote, &format!("HEAD:{reference}")],
+            "the merge is kept, so sync again to retry",
+        )?;
+        say(&format!("Pushed to {remote}/{branch}\n"));
+    }
+    Ok(())
+}
+
+fn refuse_unfinished_work(git: &Git) -> Result<()> {
+    let has = |args| {
+        git.ask(args)
+            .map(|paths| paths.is_some_and(|paths| !paths.is_empty()))
+    };
+    if has(&["ls-files", "--unmerged", "--", ":/"])? {
+        refuse!(
+            "the repository has unmerged paths; resolve the conflicts and commit, or abort the merge"
+        );
+    }
+    let operation = super::operation_in_progress(git.0)
+        .filter(|operation| *operation != super::Operation::Checkout);
+    let bisecting = || {
+        super::git_dir(git.0)
+            .filter(|dir| dir.join("BISECT_LOG").exists())
+            .map(|_| "bisect".to_owned())
+    };
+    if let Some(operation) = operation
+        .map(|operation| operation.to_string())
+        .or_else(bisecting)
+    {
+        refuse!("a git {operation} is in progress; finish or abort it first");
+    }
+    if has(&["diff", "--cached", "--name-only", "--no-relative"])? {
+        refuse!("the repository has staged changes; commit or unstage them first");
+    }
+    Ok(())
+}
+
+/// The remote, and the reference there, that the current branch tracks.
+fn upstream(git: &Git) -> Result<(String, String)> {
+    let Some(head) = git.ask(&["symbolic-ref", "--quiet", "HEAD"])? else {
+        refuse!("the repository has a detached HEAD; check out a branch first");
+    };
+    let branch = head.strip_prefix("refs/heads/").unwrap_or(&head);
+    let setting = |name| git.ask(&["config", "--get", &format!("branch.{branch}.{name}")]);
+    match (setting("remote")?, setting("merge")?) {
+        (Some(remote), Some(reference))
+            if remote != "." && !remote.starts_with('-') && reference.starts_with("refs/") =>
+        {
+            Ok((remote, reference))
+        }
+        _ => refuse!(
+            "the branch {branch} tracks no remote branch; set an upstream with `git push -u <remote> {branch}`"
+        ),
+    }
+}

@@ -1,0 +1,196 @@
+//! A move is several writes. It is written down first, so that an interrupted one can be finished.
+
+use std::collections::BTreeMap;
+use std::io::ErrorKind;
+use std::path::PathBuf;
+use std::time::Duration;
+
+use serde::{Deserialize, Serialize};
+
+use crate::error::{At, Error, Result, refuse};
+use crate::fs::{self, FileLock};
+use crate::lock::FiberLock;
+use crate::{Draft, Editor, Entry, Store, id};
+
+/// Both names match `.*.tmp`, which git ignores.
+const PLAN_FILE: &str = ".move.tmp";
+const LOCK_FILE: &str = ".move-lock.tmp";
+const PATIENCE: Duration = Duration::from_secs(30);
+
+/// All that a move will do, in ids of the outermost store. Each step is safe to repeat.
+#[derive(Debug, Serialize, Deserialize)]
+pub(super) struct Plan {
+    /// What was asked for, by which the same request is known again.
+    pub request: String,
+    /// Whether the move leaves or enters the view that asked for it.
+    pub crosses: bool,
+    pub renames: Vec<Rename>,
+    pub rewrites: Vec<Rewrite>,
+}
+
+#[derive(Debug, Serialize, Deserialize)]
+pub(super) struct Rename {
+    pub from: String,
+    pub to: String,
+    /// Whether the file `<from>.md` gets a directory, or the directory `<from>` moves.
+    pub is_file: bool,
+}
+
+#[derive(Debug, Serialize, Deserialize)]
+pub(super) struct Rewrite {
+    /// The fiber, by its id after the renames.
+    pub id: String,
+    new_targets: BTreeMap<String, String>,
+    /// All its targets once this is done. A new target may be an old one too, so it is not done twice.
+    outcome: Vec<String>,
+}
+
+impl Rewrite {
+    /// Tries the change on a copy, so that a move that could not be finished is never begun.
+    pub(super) fn rehearse(
+        entry: &Entry,
+        id: String,
+        new_targets: BTreeMap<String, String>,
+    ) -> Result<Self> {
+        let mut draft = Draft::read(&entry.file.path, entry.id())?;
+        draft.retarget(&new_targets)?;
+        Ok(Self {
+            id,
+            new_targets,
+            outcome: draft.targets(),
+        })
+    }
+}
+
+pub(super) fn is_pending(store: &Store) -> bool {
+    store.root().join(PLAN_FILE).exists()
+}
+
+/// The right to move fibers in a store, which one process has at a time.
+pub(super) struct Journal<'a> {
+    store: &'a Store,
+    path: PathBuf,
+    _lock: FileLock,
+}
+
+impl<'a> Journal<'a> {
+    pub(super) fn open(store: &'a Store) -> Result<Self> {
+        let lock_path = store.root().join(LOCK_FILE);
+        let lock = FileLock::acquire(&lock_path, PATIENCE).at(&lock_path)?;
+        Ok(Self {
+            store,
+            path: store.root().join(PLAN_FILE),
+            _lock: lock,
+        })
+    }
+
+    /// Finishes the move that was interrupted, if one was.
+    pub(super) fn resume(&self) -> Result<Option<Plan>> {
+        let bytes = match std::fs::read(&self.path) {
+            Err(error) if error.kind() == ErrorKind::NotFound => return Ok(None),
+            bytes => bytes.at(&self.path)?,
+        };
+        let is_id = |id: &String| !id.is_empty() && !id::is_hidden(id);
+        let is_sound = |plan: &Plan| {
+            plan.renames
+                .iter()
+                .all(|rename| is_id(&rename.from) && is_id(&rename.to))
+        };
+        let Some(plan) = serde_json::from_slice(&bytes).ok().filter(is_sound) else {
+            refuse!(
+                "{} should describe an interrupted move, but does not; delete it and run `felt check`",
+                self.path.display()
+            );
+        };
+        self.finish(&plan).map(|()| Some(plan))
+    }
+
+    pub(super) fn carry_out(&self, plan: &Plan) -> Result<()> {
+        let bytes = serde_json::to_vec(plan).at(&self.path)?;
+        fs::replace(&self.path, &bytes, 0o644).at(&self.path)?;
+        self.finish(plan)
+    }
+
+    fn finish(&self, plan: &Plan) -> Result<()> {
+        let unfinished = |error| {
+            Error::Refused(format!(
+                "the move is not finished: {error}; run the same command again to finish it"
+            ))
+        };
+        for (index, rename) in plan.renames.iter().enumerate() {
+            match self.rename(rename) {
+                // Nothing has changed, so there is nothing to finish.
+                Err(error) if index == 0 => {
+                    return std::fs::remove_file(&self.path)
+                        .at(&self.path)
+                        .and(Err(error));
+                }
+                result => result.map_err(unfinished)?,
+            }
+        }
+        plan.rewrites
+            .iter()
+            .try_for_each(|rewrite| self.rewrite(rewrite))
+            .map_err(unfinished)?;
+        std::fs::remove_file(&self.path).at(&self.path)
+    }
+
+    fn rename(&self, Rename { from, to, is_file }: &Rename) -> Result<()> {
+        let store = self.store;
+        let (source, destination, file) = if *is_file {
+            let source = store.loose_file(from);
+            (
+                source.clone(),
+                store.dir_of(to).join(format!("{}.md", id::basename(to))),
+                Some(source),
+            )
+        } else {
+            // The directory keeps the spelling that its file has, composed or not.
+            let source = store.dir_of(from);
+            let destination = store
+                .dir_of(id::parent(to))
+                .join(source.file_name().unwrap_or_default());
+            (source, destination, store.file_of(from))
+        };
+        if source.exists() && destination.symlink_metadata().is_err() {
+            let lock = file.map(|file| FiberLock::acquire(&file)).transpose()?;
+            let dir = destination.parent().unwrap_or(&destination);
+            let renamed =
+                std::fs::create_dir_all(dir).and_then(|()| std::fs::rename(&source, &destination));
+            renamed.inspect_err(|_| store.prune(dir)).at(&source)?;
+            if let Some(lock) = lock.filter(|_| *is_file) {
+                lock.discard();
+            }
+        }
+        store.prune(source.parent().unwrap_or(&source));
+        Ok(())
+    }
+
+    fn rewrite(
+        &self,
+        Rewrite {
+            id,
+            new_targets,
+            outcome,
+        }: &Rewrite,
+    ) -> Result<()> {
+        // A bare file in a view is a stray to the enclosing store.
+        let Some(path) = self.store.file_of(id).or_else(|| self.store.stray_at(id)) else {
+            return Ok(());
+        };
+        let change = |draft: &mut Draft| {
+            if draft.targets() == *outcome {
+                Ok(())
+            } else {
+                draft.retarget(new_targets)
+            }
+        };
+        Editor::update(&path, id, change).map(drop)
+    }
+}
+
+impl Drop for Journal<'_> {
+    fn drop(&mut self) {
+        let _ = std::fs::remove_file(self.store.root().join(LOCK_FILE));
+    }
+}

@@ -1,0 +1,153 @@
+use std::collections::BTreeMap;
+use std::os::unix::fs::symlink;
+
+use fiber::{Store, id};
+use proptest::prelude::*;
+use proptest::sample::Index;
+
+use crate::support::{Scratch, seeded};
+
+/// For each link that surely reaches a fiber: its holder's name and its fragment, and that fiber's name.
+fn reach(store: &Store) -> BTreeMap<(String, String), String> {
+    let index = store.index_with_cache(None);
+    let graph = fiber::links::Graph::new(&index);
+    let issues = store.check();
+    let is_stale = |source: &str, fragment: &str| {
+        issues.iter().any(|issue| {
+            issue.fiber_id == source
+                && issue.message.starts_with("stale")
+                && issue.message.contains(&format!("#{fragment}\""))
+        })
+    };
+    let cited = index.entries.iter().flat_map(|entry| {
+        graph
+            .citations(entry.id())
+            .into_iter()
+            .map(move |citation| (citation, entry))
+    });
+    let sure = cited.filter(|(citation, _)| !is_stale(&citation.source, &citation.fragment));
+    sure.map(|(citation, entry)| {
+        (
+            (citation.source_name, citation.fragment),
+            entry.fiber.name.clone(),
+        )
+    })
+    .collect()
+}
+
+proptest! {
+    #![proptest_config(seeded(60))]
+
+    #[test]
+    fn a_link_reaches_the_same_fiber_after_any_move(
+        fibers in prop::collection::btree_map("(a|ab|b|c)(/(a|ab|b|c)){0,2}", prop::collection::vec("(a|ab|b|c)(/(a|ab|b|c)){0,2}", 6), 3..12),
+        moves in prop::collection::vec(any::<(Index, Option<Index>)>(), 3),
+    ) {
+        let scratch = Scratch::with(&[]);
+        for (id, links) in &fibers {
+            scratch.fiber(id, &links.iter().enumerate().map(|(number, link)| format!("[[{link}#{number}]] ")).collect::<String>());
+        }
+        let store = &scratch.store;
+        for (child, parent) in moves {
+            let (files, before) = (store.walk().files, reach(store));
+            let moved = match parent {
+                Some(parent) => store.nest(&child.get(&files).id, &parent.get(&files).id, store.root()),
+                None => store.unnest(&child.get(&files).id, store.root()),
+            };
+            let after = reach(store);
+            prop_assert_eq!(store.walk().files.len(), files.len());
+            prop_assert!(moved.is_ok() || store.walk().files == files);
+            for (link, target) in &before {
+                prop_assert_eq!(after.get(link), Some(target), "{:?} after {:?}", link, moved);
+            }
+        }
+    }
+}
+
+fn body(scratch: &Scratch, id: &str) -> String {
+    fiber::Fiber::read(&scratch.path(&format!("{id}/{}.md", id::basename(id))), id)
+        .unwrap()
+        .body
+}
+
+#[test]
+fn a_rewritten_link_keeps_its_frame_of_reference() {
+    let scratch = Scratch::with(&["hub", "app/a/old", "app/b", "site/old"]);
+    scratch.fiber(
+        "app/plan",
+        "[[a/old]] [[app/a/old#x|y]] [z](../a/old \"t\") [[site/old]]",
+    );
+    scratch.fiber("site/notes", "[[app/a/old]]");
+    let project = tempfile::tempdir().unwrap();
+    symlink(scratch.path("app"), project.path().join(".felt")).unwrap();
+
+    let moved = Store::open(project.path())
+        .unwrap()
+        .nest("a/old", "b", project.path())
+        .unwrap();
+    assert_eq!((&*moved.to, moved.enclosing), ("b/old", None));
+    let rewritten: Vec<_> = moved
+        .rewritten
+        .iter()
+        .map(|fiber| (&*fiber.id, fiber.enclosing.is_some()))
+        .collect();
+    assert_eq!(rewritten, [("plan", false), ("site/notes", true)]);
+    assert_eq!(
+        body(&scratch, "app/plan"),
+        "[[b/old]] [[app/b/old#x|y]] [z](b/old \"t\") [[site/old]]"
+    );
+    assert_eq!(body(&scratch, "site/notes"), "[[app/b/old]]");
+    assert!(!scratch.path("app/a").exists());
+}
+
+#[test]
+fn an_interrupted_move_is_finished_by_repeating_it() {
+    let scratch = Scratch::with(&["x/a", "y/a"]);
+    // In each, one link's new target is the other's old one, so a second rewrite would show.
+    scratch.fiber("y/first", "[[x/a]] [[a]]");
+    let obstacle = scratch
+        .fiber("y/second", "[[x/a]] [[a]]")
+        .with_added_extension("lock");
+    std::fs::create_dir(&obstacle).unwrap();
+    let unnest = || scratch.store.unnest("x/a", scratch.store.root());
+
+    assert!(
+        unnest()
+            .unwrap_err()
+            .to_string()
+            .contains("run the same command again")
+    );
+    assert!(
+        scratch
+            .store
+            .check()
+            .iter()
+            .any(|issue| issue.message.contains("interrupted"))
+    );
+    std::fs::remove_dir(&obstacle).unwrap();
+    assert_eq!(unnest().unwrap().rewritten.len(), 2);
+    assert_eq!(
+        [body(&scratch, "y/first"), body(&scratch, "y/second")],
+        ["[[a]] [[y/a]]"; 2]
+    );
+    assert_eq!(scratch.store.check(), []);
+}
+
+#[test]
+fn a_move_that_would_break_a_symlink_is_refused() {
+    let (scratch, other) = (Scratch::with(&["a", "b"]), Scratch::with(&["far"]));
+    let up = "../".repeat(scratch.path("a").components().count());
+    symlink(
+        format!("{up}{}", other.store.root().display()),
+        scratch.path("a/mount"),
+    )
+    .unwrap();
+    let error = scratch
+        .store
+        .nest("a", "b", scratch.store.root())
+        .unwrap_err();
+    assert!(
+        error.to_string().contains("a/mount is a relative symlink"),
+        "{error}"
+    );
+}
