@@ -3,6 +3,7 @@
 use std::convert::Infallible;
 use std::io;
 use std::panic::AssertUnwindSafe;
+use std::sync::Arc;
 use std::time::Duration;
 
 use axum::{Extension, Router};
@@ -14,9 +15,13 @@ use hyper_util::service::TowerToHyperService;
 use runtime::{Failure, Tasks};
 use serde_json::json;
 use tokio::io::{AsyncReadExt, AsyncWriteExt};
+use tokio::sync::Semaphore;
 
 use crate::socket::{Acceptor, Stream};
 
+/// How many connections may be at the gate, and how many more may be told of their refusal.
+/// Other users can then never take the descriptors that workers need.
+const UNADMITTED_LIMIT: usize = 32;
 const REFUSAL_TIMEOUT: Duration = Duration::from_secs(1);
 const ACCEPT_RETRY: Duration = Duration::from_millis(50);
 
@@ -43,7 +48,10 @@ pub(crate) async fn run(
 ) -> Result<(), Failure> {
     let connections = Connections(tasks);
     let router = router.layer(Extension(connections.clone())).with_state(());
+    let at_gate = Arc::new(Semaphore::new(UNADMITTED_LIMIT));
+    let being_refused = Arc::new(Semaphore::new(UNADMITTED_LIMIT));
     loop {
+        let place = at_gate.clone().acquire_owned().await?;
         let (stream, peer) = match acceptor.accept().await {
             Ok(accepted) => accepted,
             Err(error) => {
@@ -53,12 +61,17 @@ pub(crate) async fn run(
                 continue;
             }
         };
-        let (gate, router) = (gate.clone(), router.clone());
+        let (gate, router, being_refused) = (gate.clone(), router.clone(), being_refused.clone());
         connections.spawn(async move {
-            match gate.admit(peer).await {
+            let verdict = gate.admit(peer).await;
+            drop(place);
+            match verdict {
                 Ok(()) => serve(stream, router).await,
                 Err(refusal) => {
                     tracing::debug!(?peer, %refusal, "refused a connection");
+                    let Ok(_place) = being_refused.try_acquire() else {
+                        return;
+                    };
                     tokio::time::timeout(REFUSAL_TIMEOUT, refuse(stream, &refusal))
                         .await
                         .ok();

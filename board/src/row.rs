@@ -99,7 +99,7 @@ struct CardFacts<'a> {
     #[serde(skip_serializing_if = "Option::is_none")]
     #[schema(nullable = false)]
     agent: Option<String>,
-    /// When its worker started, else when it was closed, else when it was made.
+    /// When it was closed, else when its last run began, else when it was made.
     #[serde(skip_serializing_if = "Option::is_none")]
     #[schema(nullable = false)]
     since: Option<i64>,
@@ -248,6 +248,7 @@ impl<'a> Row<'a> {
                 agent,
                 since: closed_at
                     .or(started_at)
+                    .or(task.markers().dispatched_at)
                     .or(task.created_at)
                     .map(Timestamp::as_millisecond),
                 last_run: card.last_run().map(LastRun::new),

@@ -58,6 +58,11 @@ test("a fiber's text stays text, and its odd fields break nothing", async ({ boa
   await expect(board.card("drafts", "markup").getByRole("heading")).toHaveText(markup);
   await expect(page.locator("main img")).toHaveCount(0);
   await expect(board.card("drafts", "odd").getByRole("heading")).toHaveText("odd");
+
+  host.addTask("it's $5", { status: "active" });
+  const awkward = board.card("inFlight", "it's $5");
+  await awkward.getByRole("button", { name: "More" }).click();
+  await expect(awkward).toContainText(String.raw`shuttle attach 'it'\''s $5'`);
 });
 
 test("a page on another port can neither write to the daemon nor follow it", async ({ host, page }) => {

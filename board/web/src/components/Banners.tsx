@@ -33,7 +33,7 @@ export function Banners({ daemon, awaySince }: { daemon: Daemon | undefined; awa
               This is how things stood <RelativeTime at={awaySince} />, and workers carry on without it.{" "}
             </>
           )}
-          The board reconnects by itself; <code>shuttle daemon start</code> starts a stopped daemon.
+          The board reconnects by itself; <code>shuttle up</code> starts a stopped daemon.
         </Banner>
       )}
       {quarantine && quarantine.held > 0 && (

@@ -106,7 +106,7 @@ export const Card = memo(({ row, pending, isAway }: Props) => {
               <>
                 <dt>Watch</dt>
                 <dd>
-                  <code>shuttle attach {id}</code>
+                  <code>shuttle attach {shellWord(id)}</code>
                 </dd>
               </>
             )}
@@ -123,6 +123,11 @@ export const Card = memo(({ row, pending, isAway }: Props) => {
     </article>
   );
 });
+
+/** An id is a folder's name, so it may hold anything, and this is pasted into a shell. */
+function shellWord(text: string): string {
+  return /^[\w./-]+$/.test(text) ? text : `'${text.replaceAll("'", "'\\''")}'`;
+}
 
 function Crash({ run }: { run: LastRun }) {
   const ending = run.exit_status === undefined ? "was killed" : `exited with status ${run.exit_status}`;
