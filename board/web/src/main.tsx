@@ -8,6 +8,7 @@ import { connectionLost, receive } from "./store";
 import "./styles/theme.css";
 import "./styles/page.css";
 import "./styles/card.css";
+import "./styles/overlays.css";
 
 followStream(receive, connectionLost);
 watchDrags();
