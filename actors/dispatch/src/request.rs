@@ -190,7 +190,7 @@ impl Site {
 
     /// Ends the task's worker and writes nothing in its fiber. It is then held until its next verb.
     pub fn kill(&self, location: &Location) -> Result<Option<Run>, Error> {
-        let mut locked = self.records.lock(&location.read()?.key)?;
+        let mut locked = self.records.lock(&self.identify(location)?.key)?;
         let Some(run) = &mut locked.record.run else {
             return Ok(None);
         };
@@ -204,7 +204,7 @@ impl Site {
 
     /// Takes the user's word that a worker which cannot be seen has ended, and returns its run.
     pub fn forget(&self, location: &Location) -> Result<Option<Run>, Error> {
-        let mut locked = self.records.lock(&location.read()?.key)?;
+        let mut locked = self.records.lock(&self.identify(location)?.key)?;
         let Some(run) = locked.record.run.clone() else {
             return Ok(None);
         };

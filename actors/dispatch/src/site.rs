@@ -78,6 +78,35 @@ impl Site {
         self.env().get(RUN_VARIABLE) == Some(&run.token)
     }
 
+    /// Reads a task. One whose file is broken is known by its run, so that its worker can be reached.
+    pub fn identify(&self, location: &Location) -> Result<Task, Error> {
+        location.read().or_else(|error| {
+            let runs_there = |key: &Key| {
+                self.records
+                    .read(key)
+                    .is_ok_and(|record| record.run.is_some_and(|run| run.path == location.path))
+            };
+            let unreadable = Some(error.to_string());
+            let key = self
+                .records
+                .keys()?
+                .into_iter()
+                .find(runs_there)
+                .ok_or(error)?;
+            let blank = Task::blank(
+                location.id.clone(),
+                location.path.clone(),
+                location.store.clone(),
+            );
+            Ok(Task {
+                key,
+                has_uid: true,
+                unreadable,
+                ..blank
+            })
+        })
+    }
+
     /// The task's worker, if it is alive on this machine.
     pub fn live_run(&self, task: &Task) -> Result<Option<Run>, Error> {
         let run = self.records.read(&task.key)?.run;

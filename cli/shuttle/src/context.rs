@@ -140,8 +140,15 @@ impl Context {
         })
     }
 
-    /// Reads a task from the local store or any of the daemon's. An exact match beats a guess.
+    /// Reads a task from the local store or any of the daemon's, to reach its worker.
     pub(crate) fn read_task(&self, query: &str, may_guess: bool) -> Result<Task> {
+        Ok(self
+            .site()?
+            .identify(&self.locate_anywhere(query, may_guess)?)?)
+    }
+
+    /// An exact match in any store beats a guess in the local one.
+    pub(crate) fn locate_anywhere(&self, query: &str, may_guess: bool) -> Result<Location> {
         let found = match self.locate(query, false) {
             Ok(found) => found,
             Err(_) => match self.locate_registered(query)? {
@@ -149,7 +156,7 @@ impl Context {
                 None => self.locate(query, may_guess)?,
             },
         };
-        Ok(found.location.read()?)
+        Ok(found.location)
     }
 
     fn locate_registered(&self, query: &str) -> Result<Option<Found>> {

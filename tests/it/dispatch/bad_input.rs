@@ -52,6 +52,30 @@ fn each_broken_fiber_says_why_and_holds_up_no_other() {
 }
 
 #[test]
+fn a_worker_whose_file_breaks_runs_on_and_can_still_be_read_and_killed() {
+    let sandbox = Sandbox::with_puppet();
+    let _daemon = sandbox.start_daemon();
+    sandbox.add_task("docs", "puppet");
+    let worker = sandbox.started("docs", 1);
+    sandbox.wait_for_reason("docs", "Running");
+    sandbox.edit_by_hand("docs", "name: docs", "<<<<<<< HEAD\nname: [");
+
+    assert!(
+        sandbox
+            .shuttle(["logs", "docs"])
+            .ok()
+            .contains("run by puppet")
+    );
+    sandbox.shuttle(["pause", "docs"]).fails_with("docs.md");
+    assert!(sandbox.is_alive(worker.pid));
+    assert_eq!(
+        sandbox.post("/kill", json!({"fiber_id": "docs"})).ok()["killed"],
+        true
+    );
+    assert!(!sandbox.is_alive(worker.pid));
+}
+
+#[test]
 fn a_wrapper_may_be_a_function_of_the_login_profile() {
     let sandbox = Sandbox::with_puppet();
     sandbox.write(

@@ -3,9 +3,9 @@ mod row;
 use std::io::IsTerminal;
 use std::time::Duration;
 
-use anyhow::{Context as _, Result};
+use anyhow::Result;
 use dispatch::Overview;
-use lifecycle::Reason;
+use lifecycle::{Ending, Reason};
 use serde_json::Value;
 use stores::Index;
 
@@ -93,18 +93,31 @@ fn all(args: &Args, context: &Context) -> Result<Report> {
 
 fn one(query: &str, context: &Context) -> Result<Report> {
     let site = context.site()?;
-    let task = context.read_task(query, true)?;
+    let location = context.locate_anywhere(query, true)?;
     let mut dirs = context.listed_stores(site.settings())?;
-    if !dirs.iter().any(|dir| **dir == *task.store) {
-        dirs.push(task.store.to_path_buf());
+    if !dirs.iter().any(|dir| **dir == *location.store) {
+        dirs.push(location.store.to_path_buf());
     }
     let overview = site.survey(Index::read(&dirs))?;
     let card = overview
-        .card_at(&task.path)
-        .filter(|card| card.task().block.is_some());
-    let card = card.with_context(|| lifecycle::VerbError::NoBlock(task.id.clone()))?;
-    let detail = Row::new(card, &overview, &Daemon::ask(context, site.settings())).detail(card);
-    let text = output::fields(&detail);
+        .card_at(&location.path)
+        .filter(|card| card.reason != Reason::Unmanaged);
+    let Some(card) = card else {
+        return Err(lifecycle::VerbError::NoBlock(location.read()?.id).into());
+    };
+    let mut detail = Row::new(card, &overview, &Daemon::ask(context, site.settings())).detail(card);
+    let mut text = output::fields(&detail);
+    if let Some(crash) = card
+        .last_run()
+        .filter(|run| run.ending == Ending::Crashed && !run.exit.output.is_empty())
+    {
+        text = format!(
+            "{}\n\nIts last worker's output ended:\n{}",
+            text.trim_end(),
+            crash.exit.output
+        );
+        detail["last_output"] = crash.exit.output.as_str().into();
+    }
     Ok((detail, text, problems(&overview)))
 }
 
