@@ -24,7 +24,7 @@ install: build
 
 test test-browser test-system: export E2E_BIN_DIR := $(TARGET_DIR)/debug
 
-test: test-build harnesses
+test: test-build harnesses tests/browser/node_modules/.package-lock.json
 	cargo nextest run --locked --workspace --no-fail-fast -E 'not binary(system)'
 	cargo test --locked --workspace --doc
 	@$(MAKE) --no-print-directory test-browser

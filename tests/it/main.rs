@@ -4,3 +4,4 @@ mod cli;
 mod dispatch;
 mod harnesses;
 mod imports;
+mod main_job;

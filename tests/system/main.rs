@@ -93,3 +93,31 @@ fn a_daemon_on_another_machine_with_this_home_is_left_alone() {
     other.kill().unwrap();
     other.wait().unwrap();
 }
+
+#[test]
+fn with_no_inotify_watches_left_the_daemon_says_so_and_a_scan_finds_the_change() {
+    let mut sandbox = Sandbox::with_puppet();
+    // In a user namespace the limit is the daemon's alone, and so is the listener's idea of uids.
+    sandbox.set_env(
+        "SHUTTLE_LISTEN",
+        format!(
+            "unix://{}/daemon.sock",
+            sandbox.root().join("sock").display()
+        ),
+    );
+    let mut unshare = sandbox.command("unshare");
+    unshare.args(["--map-root-user", "sh", "-c"]);
+    unshare.arg(
+        r#"echo 0 > /proc/sys/user/max_inotify_watches && exec "$0" daemon start --background"#,
+    );
+    Run::of(unshare.arg(binary("shuttle"))).ok();
+    wait_until("the state gives the remedy", || {
+        sandbox
+            .shuttle(["snapshot"])
+            .stdout
+            .contains("max_user_watches")
+    });
+
+    sandbox.write_task("docs", "active", "");
+    sandbox.started("docs", 1);
+}

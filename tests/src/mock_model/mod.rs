@@ -28,6 +28,7 @@ use serde_json::{Value, json};
 use script::{Reply, Script};
 
 /// The running server. It stops when dropped.
+#[must_use = "dropping the mock model stops it"]
 pub struct MockModel {
     url: String,
     files: Arc<Files>,
