@@ -6,7 +6,7 @@ use std::path::Path;
 use dispatch::{Card, LiveWorker};
 use fiber::Fiber;
 use jiff::Timestamp;
-use lifecycle::{Column, Ending, Key, PastRun, Phase, Reason, Surface, Target};
+use lifecycle::{Column, Ending, Key, Liveness, PastRun, Phase, Reason, Run, Surface, Target};
 use serde::Serialize;
 use serde_json::{Map, Value};
 use stores::Settings;
@@ -81,6 +81,37 @@ pub(crate) struct Runtime<'a> {
     #[serde(skip_serializing_if = "Option::is_none")]
     #[schema(value_type = Option<String>, nullable = false)]
     phase: Option<Phase>,
+    #[serde(flatten)]
+    thread: Option<ThreadFacts>,
+}
+
+/// What an app worker adds.
+#[derive(Serialize, ToSchema)]
+pub(crate) struct ThreadFacts {
+    thread_id: String,
+    transcript_session_uuid: String,
+    /// Always null: threads are not filed in Codex's projects.
+    project_id: Option<String>,
+    /// Opens the thread in Codex's desktop application.
+    desktop_link: String,
+    /// Why the thread cannot be reached, while it cannot.
+    launch_error: Option<String>,
+}
+
+impl ThreadFacts {
+    pub(crate) fn of(run: &Run, liveness: Option<&Liveness>) -> Option<Self> {
+        let id = run.thread_id()?;
+        Some(Self {
+            thread_id: id.to_owned(),
+            transcript_session_uuid: id.to_owned(),
+            project_id: None,
+            desktop_link: format!("codex://threads/{id}"),
+            launch_error: match liveness {
+                Some(Liveness::Unknown(why)) => Some(why.clone()),
+                _ => None,
+            },
+        })
+    }
 }
 
 /// Where the fiber stands on the board.
@@ -258,10 +289,18 @@ impl<'a> Row<'a> {
 }
 
 impl<'a> Runtime<'a> {
-    pub(crate) fn new(LiveWorker { run, activity, .. }: &'a LiveWorker) -> Self {
+    pub(crate) fn new(
+        LiveWorker {
+            run,
+            activity,
+            liveness,
+            ..
+        }: &'a LiveWorker,
+    ) -> Self {
         Self {
             tmux_session: run.tmux_session(),
             surface: run.surface(),
+            thread: ThreadFacts::of(run, Some(liveness)),
             session_uuid: run.session_uuid.as_deref(),
             agent: &run.agent,
             state: "running",

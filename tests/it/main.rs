@@ -1,5 +1,6 @@
 //! End-to-end tests, a module per topic.
 
+mod app_server;
 mod cli;
 mod dispatch;
 mod harnesses;

@@ -76,6 +76,7 @@ impl Control {
             move |watched: &Watched| watched.child(&control),
         );
         Supervisor::rest_for_one("dispatch")
+            .child(crate::app::followers(self))
             .child(dispatcher)
             .child(watchers.never_escalate())
     }

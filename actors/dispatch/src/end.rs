@@ -24,13 +24,16 @@ impl Site {
             return Ok(());
         };
         let dir = self.run_dir(&locked.key, &run);
+        if run.thread().is_some() {
+            self.end_thread(&locked.key, &run, reach(&run))?;
+        }
         // After a reboot, the recorded pid and pane are someone else's.
         if let Some((pane, process)) = run.pane().zip(run.process())
             && run.node.boot == self.node.boot
         {
             let family = self
                 .processes
-                .family(process, &run.token, reach(&run))
+                .family(Some(process), &run.token, reach(&run))
                 .map_err(Error::Unending)?;
             match Tmux::holding(self.env(), pane).capture_and_kill(process) {
                 Ok(screen) => dir.save_output(&screen),

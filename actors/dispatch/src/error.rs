@@ -4,7 +4,7 @@ use std::path::{Path, PathBuf};
 use lifecycle::{Refusal, RefusalCode, Run, VerbError};
 use stores::LocateError;
 
-use crate::TmuxError;
+use crate::{AppError, TmuxError};
 
 #[derive(Debug, thiserror::Error)]
 pub enum Error {
@@ -25,6 +25,18 @@ pub enum Error {
     ProjectDir(String),
     #[error(transparent)]
     Tmux(#[from] TmuxError),
+    #[error(transparent)]
+    App(#[from] AppError),
+    #[error(
+        "thread {thread} may have taken its prompt, as {cause}; it keeps the task until the server can say"
+    )]
+    Unconfirmed { thread: String, cause: String },
+    /// What was asked needs a worker in a thread.
+    #[error("{0}")]
+    NoThread(String),
+    /// The thread cannot take this reply or answer.
+    #[error("{0}")]
+    Unanswerable(String),
     #[error("the fiber kept changing while this was under way; try again")]
     Stale,
     #[error("{} is damaged ({cause}); if the task has no worker, delete that file", path.display())]
@@ -65,6 +77,8 @@ impl Error {
             }
             Self::Verb(_) => RefusalCode::ArmRefused,
             Self::Tmux(_) => RefusalCode::TmuxUnavailable,
+            Self::App(_) => RefusalCode::AppServerUnavailable,
+            Self::Unconfirmed { .. } => RefusalCode::AppLaunchFailed,
             _ => RefusalCode::WriteFailed,
         };
         Refusal::new(code, self)

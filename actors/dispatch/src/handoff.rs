@@ -2,7 +2,7 @@
 
 use std::path::PathBuf;
 
-use lifecycle::{Process, Task, Verb};
+use lifecycle::{Place, Process, Task, Verb};
 use nix::sys::signal::{Signal, killpg};
 use nix::unistd::Pid;
 use stores::Location;
@@ -26,6 +26,10 @@ impl Site {
     ///
     /// The daemon sees the exit and does the rest. Any other session is left alone.
     pub fn hang_up(&self, task: &Task) -> Result<(), Error> {
+        // A thread is released when its turn ends. Its sandbox may not reach the record's lock.
+        if let Some(Place::Thread(_)) = self.records.read(&task.key)?.run.map(|run| run.place) {
+            return Ok(());
+        }
         // The lock waits out the launch, so that the worker's process is in the record.
         let run = self
             .records

@@ -11,7 +11,7 @@ use harness::{Harness, PromptFile, Session};
 use jiff::Timestamp;
 use lifecycle::{
     Block, Edit, Launch, Pane, Place, PreviousSession, Process, Prompt, Reason, Refusal,
-    RefusalCode, Run, Runtime, Start, Surface, Task,
+    RefusalCode, Run, Runtime, Start, Surface, Task, Thread,
 };
 use stores::{Location, LockedTask};
 
@@ -53,14 +53,18 @@ impl Site {
             .resolve_agent(&self.settings.agents)
             .map_err(|fault| invalid(vec![fault]))?;
         let cwd = preflight::working_dir(self.env(), task, block)?;
-        if block.surface == Surface::App {
-            let message = "This shuttle cannot run the app surface; choose `shuttle set-agent --surface cli`.";
-            return Err(Refusal::new(RefusalCode::AppServerUnavailable, message).into());
+        match block.surface {
+            Surface::App => self.check_app_server(&agent)?,
+            Surface::Cli => {
+                Tmux::require(self.env())?;
+                preflight::check_wrapper(self.env(), &agent, &cwd)?;
+            }
         }
-        Tmux::require(self.env())?;
-        preflight::check_wrapper(self.env(), &agent, &cwd)?;
         let harness = Harness::of(&agent);
-        let last_active = |session: &str| harness.last_written(&self.paths, session);
+        let last_active = |session: &str| match block.surface {
+            Surface::App => self.is_known_thread(task, session).then(Timestamp::now),
+            Surface::Cli => harness.last_written(&self.paths, session),
+        };
         let start = match launch.start(block, last_active, Timestamp::now())? {
             Start::Resume(session)
                 if !harness.can_resume() || !harness::is_session_id(&session) =>
@@ -105,6 +109,24 @@ impl Site {
     }
 
     fn try_launch(&self, locked: &mut LockedRecord, cleared: &Cleared<'_>) -> Result<Run, Error> {
+        match cleared.block.surface {
+            Surface::Cli => self.start_pane(locked, cleared)?,
+            Surface::App => {
+                let run = self.record_intent(locked, cleared)?;
+                self.start_thread(locked, &run)?;
+            }
+        }
+        let run = locked.record.run.clone().ok_or(Error::Stale)?;
+        tracing::info!(
+            fiber = run.fiber_id,
+            session = run.place_name(),
+            resumed = run.is_resumed,
+            "started a worker"
+        );
+        Ok(run)
+    }
+
+    fn start_pane(&self, locked: &mut LockedRecord, cleared: &Cleared<'_>) -> Result<(), Error> {
         let started = self.record_intent(locked, cleared).and_then(|run| {
             let script = self.run_dir(&locked.key, &run).script();
             Ok(Tmux::new(self.env()).new_session(run.place_name(), &run.cwd, &script)?)
@@ -117,14 +139,7 @@ impl Site {
                 locked.record.run.as_ref().ok_or(error)?;
             }
         }
-        let run = locked.record.run.clone().ok_or(Error::Stale)?;
-        tracing::info!(
-            fiber = run.fiber_id,
-            session = run.place_name(),
-            resumed = run.is_resumed,
-            "started a worker"
-        );
-        Ok(run)
+        Ok(())
     }
 
     fn record_intent(
@@ -152,33 +167,43 @@ impl Site {
             session,
             Timestamp::now(),
         );
-        let pane = Pane {
-            socket: Tmux::new(self.env()).expected_socket(),
-            session: task.session_name(),
-            process: None,
+        let place = match block.surface {
+            Surface::Cli => Place::Pane(Pane {
+                socket: Tmux::new(self.env()).expected_socket(),
+                session: task.session_name(),
+                process: None,
+            }),
+            Surface::App => Place::Thread(Thread {
+                socket: self.paths.codex_socket.clone(),
+                is_prompted: false,
+            }),
         };
         let run = Run {
             is_resumed: *start != Start::Fresh,
             displaced: Some(block.runtime.clone()),
-            ..self.new_run(task, &runtime, agent, cwd, Place::Pane(pane))
+            ..self.new_run(task, &runtime, agent, cwd, place)
         };
 
         let dir = self.run_dir(&locked.key, &run);
         let prompt = self.prompt(cleared, &run, fiber.fiber().extras.get("collaboration"));
-        let command_line = harness::command_line(&harness::Launch {
-            agent,
-            session: match start {
-                Start::Resume(session) => Session::Resume(session),
-                Start::Fresh => Session::Fresh(run.session_uuid.as_deref()),
-            },
-            prompt: PromptFile {
-                path: &dir.prompt(),
-                len: prompt.len(),
-            },
-            shared_host: self.settings.host.class.is_shared(),
-        });
-        dir.prepare(self.env(), &run, &prompt, &command_line)
-            .map_err(Error::io("write", &dir.script()))?;
+        if block.surface == Surface::App {
+            self.prepare_thread(&dir, &run, agent, &prompt)?;
+        } else {
+            let command_line = harness::command_line(&harness::Launch {
+                agent,
+                session: match start {
+                    Start::Resume(session) => Session::Resume(session),
+                    Start::Fresh => Session::Fresh(run.session_uuid.as_deref()),
+                },
+                prompt: PromptFile {
+                    path: &dir.prompt(),
+                    len: prompt.len(),
+                },
+                shared_host: self.settings.host.class.is_shared(),
+            });
+            dir.prepare(self.env(), &run, &prompt, &command_line)
+                .map_err(Error::io("write", &dir.script()))?;
+        }
 
         locked.record.run = Some(run.clone());
         locked.save()?;
@@ -288,6 +313,9 @@ impl Site {
         let Some(run) = locked.record.run.clone().filter(|run| !run.is_confirmed()) else {
             return Ok(());
         };
+        if run.thread().is_some() {
+            return self.confirm_thread(locked);
+        }
         let dir = self.run_dir(&locked.key, &run);
         match dir
             .contest()
@@ -304,12 +332,7 @@ impl Site {
             }
             Claim::Unwritten { for_long: false } => return Err(Error::Stale),
             Claim::Void | Claim::Unwritten { for_long: true } => {
-                if let Err(error) = take_back_markers(&run) {
-                    tracing::warn!(
-                        fiber = run.fiber_id,
-                        "cannot take back the markers of a launch: {error}"
-                    );
-                }
+                take_back_markers(&run);
                 dir.retire();
                 locked.record.run = None;
             }
@@ -370,7 +393,16 @@ impl Site {
 }
 
 /// Puts back what a launch that never started wrote, so that the run before it can still resume.
-fn take_back_markers(run: &Run) -> Result<(), fiber::Error> {
+pub(crate) fn take_back_markers(run: &Run) {
+    if let Err(error) = restore_markers(run) {
+        tracing::warn!(
+            fiber = run.fiber_id,
+            "cannot take back the markers of a launch: {error}"
+        );
+    }
+}
+
+fn restore_markers(run: &Run) -> Result<(), fiber::Error> {
     let fiber = LockedTask::open(&location_of(run))?;
     if let Some(displaced) = run
         .displaced

@@ -4,6 +4,7 @@
 //! daemon, [`Control`] offers the same, and the dispatcher does what `lifecycle::plan` says. The
 //! crate decides nothing itself, and knows nothing of HTTP or of other hosts.
 
+mod app;
 mod control;
 mod dispatcher;
 mod end;
@@ -24,6 +25,7 @@ mod step;
 mod tmux;
 mod watcher;
 
+pub use app::{AppError, Approval, Conversation, Decision, Event, Sent, Turn};
 pub use control::Control;
 pub use error::Error;
 pub use heartbeat::mark_stopped;

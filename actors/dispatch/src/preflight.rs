@@ -64,6 +64,24 @@ pub fn working_dir(env: &Env, task: &Task, block: &Block) -> Result<PathBuf, Ref
     ))
 }
 
+/// The `PATH` that a pane's script arrives at: our binaries, the login profile's, the daemon's.
+pub(crate) fn worker_path(env: &Env, cwd: &Path) -> String {
+    let asked = program::command(env, "bash").and_then(|mut bash| {
+        bash.args(["-lc", r#"printf '\n%s' "$PATH""#])
+            .current_dir(cwd);
+        program::output_within(&mut bash, LOGIN_SHELL_TIMEOUT)
+    });
+    let printed = asked.map(|output| output.stdout).unwrap_or_default();
+    let printed = String::from_utf8_lossy(&printed);
+    let exe = std::env::current_exe().unwrap_or_default();
+    let parts = [
+        exe.parent().and_then(Path::to_str),
+        printed.lines().last(),
+        env.get("PATH"),
+    ];
+    parts.into_iter().flatten().collect::<Vec<_>>().join(":")
+}
+
 /// Checks that a login shell could run the agent's command.
 pub(crate) fn check_wrapper(env: &Env, agent: &ResolvedAgent, cwd: &Path) -> Result<(), Refusal> {
     let word = agent.wrapper.split_whitespace().next().unwrap_or_default();

@@ -107,7 +107,7 @@ impl Processes {
     /// Notes a worker's processes, before hanging up on it cuts the ties between them.
     pub(crate) fn family<'a>(
         self,
-        leader: &'a Process,
+        leader: Option<&'a Process>,
         token: &'a str,
         reach: Reach,
     ) -> io::Result<Family<'a>> {
@@ -150,7 +150,8 @@ impl Processes {
 /// The processes of one worker.
 pub(crate) struct Family<'a> {
     processes: Processes,
-    leader: &'a Process,
+    /// A thread's commands have no terminal in common.
+    leader: Option<&'a Process>,
     token: &'a str,
     reach: Reach,
     members: BTreeSet<(i32, String)>,
@@ -198,12 +199,15 @@ impl Family<'_> {
     fn recount(&mut self) -> io::Result<()> {
         let (processes, leader) = (self.processes, self.leader);
         // A pid is not reused while a session bears it, so a new holder means the session is empty.
-        let session_is_ours = processes
-            .started(leader.pid)?
-            .is_none_or(|started| started == leader.started);
-        let on_terminal = |pid: i32| {
-            session_is_ours && getsid(Some(Pid::from_raw(pid))) == Ok(Pid::from_raw(leader.pid))
+        let session = match leader {
+            Some(leader) => processes
+                .started(leader.pid)?
+                .is_none_or(|started| started == leader.started)
+                .then_some(Pid::from_raw(leader.pid)),
+            None => None,
         };
+        let on_terminal =
+            |pid: i32| session.is_some() && getsid(Some(Pid::from_raw(pid))).ok() == session;
         let mut members = BTreeSet::new();
         if self.reach == Reach::Terminal {
             for pid in processes
@@ -386,7 +390,7 @@ mod tests {
             let members = BTreeSet::from([(leader.pid, leader.started.clone())]);
             Family {
                 processes,
-                leader: &leader,
+                leader: Some(&leader),
                 token: "none",
                 reach: Reach::Everything,
                 members,

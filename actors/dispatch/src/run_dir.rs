@@ -10,6 +10,7 @@ use std::os::unix::fs::{DirBuilderExt, OpenOptionsExt};
 use std::path::{Path, PathBuf};
 
 use config::{Env, Paths};
+use harness::ThreadSettings;
 use lifecycle::{Exit, Key, Run};
 
 use crate::process::RUN_VARIABLE;
@@ -19,6 +20,8 @@ pub(crate) const FIBER_PATH_VARIABLE: &str = "SHUTTLE_FIBER_PATH";
 const RUNS_KEPT: usize = 20;
 const TAIL_LINES: usize = 12;
 const TAIL_LINE_CHARS: usize = 200;
+const THREAD_SETTINGS: &str = "thread.json";
+const LOST: &str = "lost";
 const VOID: &str = "void\n";
 
 pub(crate) enum Claim {
@@ -62,25 +65,41 @@ impl RunDir {
             .write_all(self.script_text(env, run, command_line)?.as_bytes())
     }
 
+    pub(crate) fn prepare_thread(&self, prompt: &str, settings: &ThreadSettings) -> io::Result<()> {
+        create_private_dir(&self.0)?;
+        create_private(&self.prompt())?.write_all(prompt.as_bytes())?;
+        let json = serde_json::to_vec_pretty(settings)?;
+        fiber::fs::replace(&self.0.join(THREAD_SETTINGS), &json, 0o600)
+    }
+
+    /// A thread that someone else started has none.
+    pub(crate) fn thread_settings(&self) -> ThreadSettings {
+        let json = std::fs::read(self.0.join(THREAD_SETTINGS)).unwrap_or_default();
+        serde_json::from_slice(&json).unwrap_or_default()
+    }
+
+    /// Notes that the server has lost the run's thread, or the turn that was running in it.
+    pub(crate) fn mark_lost(&self, output: &str) -> io::Result<()> {
+        self.save_output(output);
+        create_private_dir(&self.0).and_then(|()| std::fs::write(self.0.join(LOST), ""))
+    }
+
+    pub(crate) fn is_lost(&self) -> bool {
+        self.0.join(LOST).exists()
+    }
+
+    /// Removes the directory of a run that never began.
+    pub(crate) fn discard(&self) {
+        std::fs::remove_dir_all(&self.0).ok();
+    }
+
     fn script_text(&self, env: &Env, run: &Run, command_line: &str) -> io::Result<String> {
         let file = |name: &str| quote(self.0.join(name));
-        let ours = [
-            (RUN_VARIABLE, Some(run.token.clone())),
-            (
-                FIBER_PATH_VARIABLE,
-                Some(run.path.to_string_lossy().into_owned()),
-            ),
-        ];
         let line = |(name, value): (&str, Option<String>)| match value {
             Some(value) => format!("export {name}={}\n", quote(value)),
             None => format!("unset {name}\n"),
         };
-        let variables: String = env
-            .worker_settings()
-            .into_iter()
-            .chain(ours)
-            .map(line)
-            .collect();
+        let variables: String = worker_variables(env, run).map(line).collect();
         let exe = std::env::current_exe()?;
         // A login profile may reset PATH, so it is set here: our binaries, the profile's, the daemon's.
         Ok(format!(
@@ -208,6 +227,19 @@ impl RunDir {
             std::fs::remove_dir_all(old).ok();
         }
     }
+}
+
+/// The variables that a worker's commands get. `None` is one that they must not inherit.
+pub(crate) fn worker_variables(
+    env: &Env,
+    run: &Run,
+) -> impl Iterator<Item = (&'static str, Option<String>)> {
+    let ours = [
+        (RUN_VARIABLE, run.token.clone()),
+        (FIBER_PATH_VARIABLE, run.path.to_string_lossy().into_owned()),
+    ];
+    let ours = ours.map(|(name, value)| (name, Some(value)));
+    env.worker_settings().into_iter().chain(ours)
 }
 
 /// A capture without its blank rows at the end, or tmux's own notice on a dead pane.

@@ -6,6 +6,7 @@ use config::{Env, Paths};
 use lifecycle::{Key, Liveness, Node, Run, Task};
 use stores::{Location, Settings};
 
+use crate::app::Sightings;
 use crate::process::{Processes, RUN_VARIABLE};
 use crate::records::Records;
 use crate::run_dir::{RunDir, tidy};
@@ -19,6 +20,7 @@ pub struct Site {
     pub(crate) records: Records,
     pub(crate) processes: Processes,
     pub(crate) node: Node,
+    pub(crate) sightings: Sightings,
 }
 
 impl Site {
@@ -28,6 +30,7 @@ impl Site {
         Self {
             records: Records::new(&paths),
             node: processes.node(),
+            sightings: Sightings::default(),
             processes,
             paths,
             settings,
@@ -55,6 +58,9 @@ impl Site {
 
     /// A run that is not confirmed yet counts as alive, if it was begun on this machine.
     pub(crate) fn liveness(&self, key: &Key, run: &Run) -> Liveness {
+        if let Some(thread) = run.thread() {
+            return self.thread_liveness(key, run, thread);
+        }
         let seen = match run.process() {
             _ if run.node.boot != self.node.boot => Liveness::Dead,
             Some(process) => self.processes.liveness(process),
@@ -65,17 +71,24 @@ impl Site {
         let is_elsewhere = run.node.name != self.node.name;
         if seen == Liveness::Dead && is_elsewhere && self.run_dir(key, run).exit_status().is_none()
         {
-            let node = &run.node.name;
-            return Liveness::Unknown(format!(
-                "it was started on {node}, which shares this home. Stop it there, or if {node} is gone for good, run `shuttle forget`"
-            ));
+            return Self::started_elsewhere(run);
         }
         seen
     }
 
+    pub(crate) fn started_elsewhere(run: &Run) -> Liveness {
+        let node = &run.node.name;
+        Liveness::Unknown(format!(
+            "it was started on {node}, which shares this home. Stop it there, or if {node} is gone for good, run `shuttle forget`"
+        ))
+    }
+
     /// Whether this process was started by the run's worker.
     pub(crate) fn is_inside(&self, run: &Run) -> bool {
-        self.env().get(RUN_VARIABLE) == Some(&run.token)
+        let is_set_to = |name, value| self.env().get(name) == Some(value);
+        // A thread that another client loaded has none of our variables.
+        is_set_to(RUN_VARIABLE, run.token.as_str())
+            || (run.thread_id()).is_some_and(|id| is_set_to("CODEX_THREAD_ID", id))
     }
 
     /// Reads a task. One whose file is broken is known by its run, so that its worker can be reached.
@@ -126,6 +139,9 @@ impl Site {
             && !screen.is_empty()
         {
             return Ok(Some(tidy(&screen)));
+        }
+        if let Some(run) = record.run.as_ref().filter(|run| run.thread_id().is_some()) {
+            return Ok(Some(self.thread_output(&task.key, run)?));
         }
         let tokens = record
             .run

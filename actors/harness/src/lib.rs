@@ -6,6 +6,7 @@
 
 mod claude;
 mod codex;
+mod codex_thread;
 mod command;
 mod opencode;
 mod pi;
@@ -17,6 +18,7 @@ use std::path::PathBuf;
 use config::{Paths, ResolvedAgent};
 use jiff::Timestamp;
 
+pub use codex_thread::ThreadSettings;
 pub use command::{Launch, PromptFile, Session, quote};
 pub use transcript::Started;
 

@@ -190,6 +190,7 @@ pub enum RefusalCode {
     TmuxUnavailable,
     TranscriptHeld,
     AppServerUnavailable,
+    AppLaunchFailed,
     /// The fiber or the data directory could not be written.
     WriteFailed,
 }
@@ -210,6 +211,7 @@ impl RefusalCode {
             Self::TmuxUnavailable => "tmux_server_unavailable",
             Self::TranscriptHeld => "transcript_held",
             Self::AppServerUnavailable => "app_server_unavailable",
+            Self::AppLaunchFailed => "app_launch_failed",
             Self::WriteFailed => "write_failed",
         }
     }

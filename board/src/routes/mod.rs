@@ -3,6 +3,7 @@
 mod fibers;
 mod state;
 mod stream;
+mod threads;
 mod tree;
 mod verbs;
 mod version;
@@ -49,6 +50,8 @@ fn reads() -> OpenApiRouter<Arc<Api>> {
         .routes(routes!(state::state))
         .routes(routes!(fibers::fibers))
         .routes(routes!(fibers::composite))
+        .routes(routes!(threads::thread))
+        .routes(routes!(threads::thread_stream))
 }
 
 fn writes() -> OpenApiRouter<Arc<Api>> {
@@ -58,6 +61,9 @@ fn writes() -> OpenApiRouter<Arc<Api>> {
         .routes(routes!(workers::kill))
         .routes(routes!(workers::release))
         .routes(routes!(verbs::lifecycle))
+        .routes(routes!(threads::reply))
+        .routes(routes!(threads::approve))
+        .routes(routes!(threads::interrupt))
 }
 
 /// The OpenAPI description that `/api/v1/openapi.json` serves.

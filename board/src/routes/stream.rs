@@ -22,7 +22,7 @@ use crate::listener::Connections;
 use crate::row::Row;
 use crate::summary::DaemonSummary;
 
-const KEEP_ALIVE: Duration = Duration::from_secs(20);
+pub(super) const KEEP_ALIVE: Duration = Duration::from_secs(20);
 const SEND_TIMEOUT: Duration = Duration::from_secs(60);
 /// A client has nothing to say beyond pings and goodbyes.
 const INCOMING_LIMIT: usize = 1024;
@@ -83,14 +83,30 @@ pub(super) async fn stream(
     Extension(connections): Extension<Connections>,
     upgrade: WebSocketUpgrade,
 ) -> Response {
+    accept(upgrade, connections, |socket| follow(socket, api))
+}
+
+/// Serves a WebSocket on which only the daemon speaks.
+pub(super) fn accept<F: Future<Output = Option<()>> + Send + 'static>(
+    upgrade: WebSocketUpgrade,
+    connections: Connections,
+    serve: impl FnOnce(WebSocket) -> F + Send + 'static,
+) -> Response {
     let upgrade = upgrade
         .read_buffer_size(INCOMING_LIMIT)
         .max_frame_size(INCOMING_LIMIT)
         .max_message_size(INCOMING_LIMIT);
     // axum's own task would outlive the listener.
     upgrade.on_upgrade(async move |socket| {
-        connections.spawn(async { follow(socket, api).await.unwrap_or_default() })
+        connections.spawn(async { serve(socket).await.unwrap_or_default() })
     })
+}
+
+pub(super) async fn send(socket: &mut WebSocket, text: String) -> Option<()> {
+    timeout(SEND_TIMEOUT, socket.send(Message::text(text)))
+        .await
+        .ok()?
+        .ok()
 }
 
 /// Ends when the client goes away or stops reading.
@@ -118,10 +134,7 @@ async fn follow(mut socket: WebSocket, api: Arc<Api>) -> Option<()> {
                 continue;
             }
         };
-        timeout(SEND_TIMEOUT, socket.send(Message::text(text.ok()?)))
-            .await
-            .ok()?
-            .ok()?;
+        send(&mut socket, text.ok()?).await?;
         quiet_until = Instant::now() + KEEP_ALIVE;
     }
 }

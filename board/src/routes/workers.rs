@@ -13,12 +13,12 @@ use utoipa::ToSchema;
 use super::Shared;
 use crate::Api;
 use crate::error::{ApiError, Body};
-use crate::row::TargetSchema;
+use crate::row::{TargetSchema, ThreadFacts};
 
 type Answer<T> = (StatusCode, Json<T>);
 
 /// The status, and the name for programs to match on.
-fn classify(error: &Error) -> (StatusCode, &'static str) {
+pub(super) fn classify(error: &Error) -> (StatusCode, &'static str) {
     use RefusalCode::*;
     match (error, error.to_refusal().code) {
         (Error::Locate(LocateError::NotFound(_)), _) => (StatusCode::NOT_FOUND, "not_found"),
@@ -26,6 +26,7 @@ fn classify(error: &Error) -> (StatusCode, &'static str) {
         (Error::Unavailable(_), _) => (StatusCode::SERVICE_UNAVAILABLE, "poller_unavailable"),
         (_, code @ AlreadyRunning) => (StatusCode::CONFLICT, code.as_str()),
         (_, code @ AppServerUnavailable) => (StatusCode::SERVICE_UNAVAILABLE, code.as_str()),
+        (_, code @ AppLaunchFailed) => (StatusCode::BAD_GATEWAY, code.as_str()),
         (
             _,
             NoShuttleBlock | HomedElsewhere | ProjectDirMissing | Closed | Disabled
@@ -131,6 +132,8 @@ pub(super) struct Dispatched {
     surface: Surface,
     tmux_session: Option<String>,
     session_uuid: Option<String>,
+    #[serde(flatten)]
+    thread: Option<ThreadFacts>,
 }
 
 #[derive(Serialize, ToSchema)]
@@ -149,6 +152,7 @@ pub(super) struct NotDispatched {
 #[utoipa::path(post, path = "/dispatch", request_body = DispatchRequest, responses(
     (status = OK, body = Dispatched),
     (status = "4XX", body = NotDispatched),
+    (status = "5XX", body = NotDispatched),
 ))]
 pub(super) async fn dispatch(
     State(api): Shared,
@@ -175,6 +179,7 @@ pub(super) async fn dispatch(
             fiber_id,
             surface: run.surface(),
             tmux_session: run.tmux_session().map(str::to_owned),
+            thread: ThreadFacts::of(&run, None),
             session_uuid: run.session_uuid,
         })),
         Err(error) => {
@@ -221,11 +226,13 @@ fn refusal_facts(api: &Api, fiber_id: &str, error: &Error, reason: &str) -> Map<
                 .unwrap_or(run.dispatched_at);
             json!({
                 "tmux_session": run.tmux_session(),
+                "thread_id": run.thread_id(),
                 "agent": run.agent,
                 "started_at": run.dispatched_at.as_millisecond(),
                 "last_activity_at": active_at.as_millisecond(),
             })
         }
+        (Error::Unconfirmed { thread, .. }, _) => json!({"session_uuid": thread}),
         (_, RefusalCode::HomedElsewhere) => {
             json!({"fiber_host": block().map(|block| &block.host), "daemon_host": host})
         }
@@ -252,7 +259,7 @@ pub(super) struct KillRequest {
 pub(super) struct Killed {
     fiber_id: String,
     killed: bool,
-    /// The tmux session that was ended.
+    /// The tmux session that was ended, or the thread that was released.
     #[serde(skip_serializing_if = "Option::is_none")]
     session: Option<String>,
     #[serde(skip_serializing_if = "Option::is_none")]

@@ -43,6 +43,7 @@ impl<'a> Planner<'a> {
             // A file that vanishes or breaks changes nothing for its worker.
             Liveness::Alive => {
                 if let Some(task) = task.filter(|task| task.unreadable.is_none()) {
+                    self.tend_handoff(key, run, task, activity.phase);
                     self.tend_closing(key, run, task, activity.phase);
                 }
             }
@@ -51,6 +52,23 @@ impl<'a> Planner<'a> {
             Reason::Finishing
         } else {
             Reason::Running
+        }
+    }
+
+    /// A pane ends itself when it hands off. A thread cannot, so it is released when its turn ends.
+    fn tend_handoff(&mut self, key: &Key, run: &Run, task: &Arc<Task>, phase: Phase) {
+        let handed_off_at = task.markers().handed_off_at;
+        let Some(at) = handed_off_at.filter(|at| *at >= run.dispatched_at) else {
+            return;
+        };
+        if run.thread().is_none() || run.closing.is_some() {
+            return;
+        }
+        let deadline = later(at, CLOSE_GRACE);
+        if phase == Phase::Waiting || deadline <= self.now {
+            self.propose(key, Some(task), Todo::End);
+        } else {
+            self.wake_by(Some(deadline));
         }
     }
 

@@ -1,11 +1,13 @@
 use std::os::unix::process::CommandExt;
+use std::process::Command;
 
 use anyhow::{Context as _, Result};
 use dispatch::Tmux;
+use lifecycle::Run;
 
 use crate::context::Context;
 
-/// Join a worker's terminal; leave it running with Ctrl-B, then D
+/// Join a worker's terminal (leave it running with Ctrl-B, then D), or its thread in Codex
 #[derive(clap::Args)]
 pub(crate) struct Args {
     /// The fiber's id or ULID
@@ -15,15 +17,20 @@ pub(crate) struct Args {
 pub(crate) fn run(args: Args, context: &Context) -> Result<()> {
     let task = context.read_task(&args.fiber, false)?;
     let run = context.site()?.live_run(&task)?;
-    let (tmux, session, socket) = match &run {
-        Some(run) => {
-            let pane = run.pane().with_context(|| format!("{} runs in the Codex App Server, and has no terminal; open its thread in Codex", task.id))?;
-            (
-                Tmux::holding(&context.env, pane),
-                pane.session.clone(),
-                pane.socket.clone(),
-            )
-        }
+    if let Some(run) = &run
+        && let Some((thread, id)) = run.thread().zip(run.thread_id())
+    {
+        let remote = format!("unix://{}", thread.socket.display());
+        let mut codex = Command::new("codex");
+        codex.args(["resume", "--remote", &remote, id]);
+        return Err(codex.exec()).context("cannot run codex, which shows an app worker's thread");
+    }
+    let (tmux, session, socket) = match run.as_ref().and_then(Run::pane) {
+        Some(pane) => (
+            Tmux::holding(&context.env, pane),
+            pane.session.clone(),
+            pane.socket.clone(),
+        ),
         // A worker that another daemon started is in no record.
         None => {
             let tmux = Tmux::new(&context.env);

@@ -13,6 +13,9 @@ pub(crate) struct Args {
     /// Start it whatever its status or schedule
     #[arg(long)]
     ad_hoc: bool,
+    /// Start a new conversation, where the last would be resumed
+    #[arg(long)]
+    fresh: bool,
     #[command(flatten)]
     message: Message,
 }
@@ -24,6 +27,7 @@ pub(crate) fn run(args: Args, context: &Context) -> Result<()> {
         "fiber_id": task.key.ulid().unwrap_or(&task.id),
         "force": args.ad_hoc,
         "ad_hoc": args.ad_hoc,
+        "resume_mode": args.fresh.then_some("fresh"),
         "user_message": args.message.read()?,
     });
     let reply = context.client()?.post("/dispatch", &request)?;

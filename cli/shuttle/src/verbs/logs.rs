@@ -3,7 +3,7 @@ use serde_json::json;
 
 use crate::context::Context;
 
-/// Print a worker's screen, or what the last one left there
+/// Print a worker's screen or conversation, or what the last one left there
 #[derive(clap::Args)]
 pub(crate) struct Args {
     /// The fiber's id or ULID

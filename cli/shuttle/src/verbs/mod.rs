@@ -2,6 +2,7 @@
 
 mod accept;
 mod agents;
+mod approve;
 mod assign;
 mod attach;
 mod check;
@@ -15,6 +16,7 @@ mod forget;
 mod handoff;
 mod host;
 mod install;
+mod interrupt;
 mod logs;
 mod ls;
 mod man;
@@ -24,6 +26,7 @@ mod pin;
 mod ps;
 mod reopen;
 mod repeat;
+mod reply;
 mod reshape;
 mod resolve_dir;
 mod resume;
@@ -67,6 +70,9 @@ verbs! {
     Ps => ps,
     Attach => attach,
     Logs => logs,
+    Reply => reply,
+    Approve => approve,
+    Interrupt => interrupt,
     Install => install,
     Repeat => repeat,
     Pin => pin,

@@ -1,19 +1,21 @@
 use anyhow::Result;
 use dispatch::{Overview, Tmux};
-use lifecycle::Liveness;
+use lifecycle::{Liveness, Surface};
 use serde::Serialize;
 use stores::Index;
 
 use crate::context::Context;
 use crate::output;
 
-/// List the live workers' tmux sessions
+/// List the live workers' tmux sessions and threads
 #[derive(clap::Args)]
 pub(crate) struct Args {}
 
 #[derive(Serialize)]
 pub(crate) struct Session {
+    /// A tmux session's name, or on the app surface a thread's id.
     pub(crate) session: String,
+    surface: Surface,
     #[serde(skip_serializing_if = "Option::is_none")]
     pub(crate) fiber_id: Option<String>,
 }
@@ -43,7 +45,7 @@ pub(crate) fn sessions(overview: &Overview) -> Vec<Session> {
         .values()
         .filter(|worker| worker.liveness == Liveness::Alive);
     let mut names: Vec<_> = alive
-        .filter_map(|worker| worker.run.tmux_session().map(str::to_owned))
+        .map(|worker| worker.run.place_name().to_owned())
         .collect();
     let panes = Tmux::new(&overview.settings.env)
         .worker_panes()
@@ -58,10 +60,15 @@ pub(crate) fn sessions(overview: &Overview) -> Vec<Session> {
     names.dedup();
     let describe = |session: String| {
         let card = overview.cards.iter().find(|card| match &card.worker {
-            Some(worker) => worker.run.tmux_session() == Some(&session),
+            Some(worker) => worker.run.place_name() == session,
             None => card.task().matches_session(&session),
         });
+        let worker = overview
+            .workers
+            .values()
+            .find(|worker| worker.run.place_name() == session);
         Session {
+            surface: worker.map_or(Surface::Cli, |worker| worker.run.surface()),
             fiber_id: card.map(|card| card.task().id.clone()),
             session,
         }

@@ -80,6 +80,8 @@ pub(super) struct Row {
     #[serde(skip_serializing_if = "Option::is_none")]
     session: Option<String>,
     #[serde(skip_serializing_if = "Option::is_none")]
+    thread_id: Option<String>,
+    #[serde(skip_serializing_if = "Option::is_none")]
     next_due_at: Option<String>,
     #[serde(skip_serializing_if = "Option::is_none")]
     last_run_at: Option<Timestamp>,
@@ -127,6 +129,8 @@ impl Row {
                 .worker
                 .as_ref()
                 .and_then(|worker| worker.run.tmux_session().map(str::to_owned)),
+            thread_id: (card.worker.as_ref())
+                .and_then(|worker| Some(worker.run.thread_id()?.to_owned())),
             next_due_at: schedule
                 .and_then(|schedule| Some(schedule.display(schedule.next_after(overview.at)?))),
             last_run_at: task.markers().dispatched_at,
@@ -188,6 +192,7 @@ impl Row {
             "next_due_at": self.next_due_at,
             "session": self.session,
             "phase": self.phase,
+            "thread_id": self.thread_id,
             "last_run_at": self.last_run_at,
             "last_ending": card.last_run().map(|run| run.ending),
             "last_exit_status": card.last_run().and_then(|run| run.exit.status),

@@ -1,0 +1,29 @@
+use std::path::Path;
+
+use anyhow::Result;
+
+use crate::context::Context;
+use crate::flags::read_text;
+
+/// Send a message to an app worker: it starts a turn, or steers the running one
+#[derive(clap::Args)]
+pub(crate) struct Args {
+    /// The fiber's id or ULID
+    fiber: String,
+    /// The message, or `-` to read it from stdin
+    text: String,
+}
+
+pub(crate) fn run(args: Args, context: &Context) -> Result<()> {
+    let task = context.read_task(&args.fiber, false)?;
+    let text = match args.text.as_str() {
+        "-" => read_text(Path::new("-"))?,
+        _ => args.text,
+    };
+    let sent = context.site()?.reply(&task, &text, None)?;
+    let done = match sent.is_steering {
+        true => "Sent to the running turn of",
+        false => "Started a turn of",
+    };
+    context.show(&sent, format_args!("{done} {}", task.id))
+}

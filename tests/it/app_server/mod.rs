@@ -1,0 +1,7 @@
+//! The app surface, on the real `codex app-server` and the mock model.
+
+mod recovery;
+mod relay;
+mod rig;
+mod runs;
+mod talking;
