@@ -4,8 +4,8 @@ use std::time::{Duration, Instant};
 
 use jiff::Timestamp;
 use lifecycle::{
-    Axes, Context, Edit, Exit, Launch, Liveness, Reason, Refusal, RefusalCode, ResumeMode, Run,
-    Task, Verb, admit,
+    Axes, Context, Edit, Exit, Key, Launch, Liveness, Reason, Refusal, RefusalCode, ResumeMode,
+    Run, Task, Verb, admit,
 };
 use stores::{Location, LockedTask};
 
@@ -30,7 +30,14 @@ impl Site {
         if !verb.launches_or_kills() {
             return self.write(location, verb).map(|(_, applied)| applied);
         }
-        let mut locked = self.records.lock(&location.read()?.key)?;
+        let key = location.read()?.key;
+        let mut locked = match self.records.lock(&key) {
+            // A worker's sandbox may not reach the data directory. The daemon sees the close itself.
+            Err(Error::Io { .. }) if self.is_own_close(&key, &verb) => {
+                return self.write(location, verb).map(|(_, applied)| applied);
+            }
+            locked => locked?,
+        };
         let mut applied = self.apply_locked(&mut locked, location, verb)?;
         if locked
             .record
@@ -48,6 +55,12 @@ impl Site {
             }
         }
         Ok(applied)
+    }
+
+    fn is_own_close(&self, key: &Key, verb: &Verb) -> bool {
+        let run = self.records.read(key).ok().and_then(|record| record.run);
+        matches!(verb, Verb::Close { kill: false, .. })
+            && run.is_some_and(|run| self.is_inside(&run))
     }
 
     fn apply_locked(

@@ -54,6 +54,32 @@ fn a_handoff_starts_a_fresh_thread_and_a_close_lets_the_turn_finish() {
 }
 
 #[test]
+fn a_sandboxed_worker_can_hand_off_and_close() {
+    let work = "if [ -e first ]; then shuttle close task; else echo > first; shuttle handoff task; fi; \
+        echo $? >> statuses; touch ~/outside";
+    let rig = Rig::ready(&[shell(PROMPT, work)]);
+    // The test's home is under /tmp, which Codex would otherwise leave open.
+    let flags = "--approve-for-me -c sandbox_workspace_write.exclude_slash_tmp=true";
+    rig.sandbox
+        .add_agent(json!({"id": "boxed", "cli": "codex", "extra_flags": flags}));
+    rig.shuttle("set-agent task boxed");
+    rig.shuttle("resume task");
+    wait_until("both runs have had their say", || {
+        rig.sandbox.read("project/statuses").lines().count() == 2
+    });
+    assert_eq!(
+        rig.sandbox.read("project/statuses"),
+        "0\n0\n",
+        "{}",
+        rig.shuttle("logs task")
+    );
+    wait_until("the thread is released", || {
+        rig.status()["last_ending"] == "closed"
+    });
+    assert!(!rig.sandbox.root().join("home/outside").exists());
+}
+
+#[test]
 fn a_kill_ends_the_turn_and_its_commands_and_a_resume_reaches_the_same_thread() {
     let (rig, thread) = Rig::running(&[shell(PROMPT, HOLD)]);
     let pid = rig.await_file("pid");

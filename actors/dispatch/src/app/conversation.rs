@@ -1,6 +1,7 @@
 //! A connection that is subscribed to one thread.
 
 use std::path::Path;
+use std::time::Duration;
 
 use harness::ThreadSettings;
 use jiff::Timestamp;
@@ -11,6 +12,9 @@ use serde_json::{Value, json};
 use super::connection::{Connection, patiently};
 use super::state::ThreadState;
 use super::{AppError, Approval, Event, Turn};
+
+/// How long to wait for a request that may just have been answered elsewhere.
+const REPLAY: Duration = Duration::from_secs(2);
 
 /// Dropping it changes nothing for the thread, whose turn runs on.
 pub struct Conversation {
@@ -105,6 +109,18 @@ impl Conversation {
         self.state.turn = self.list_turns(1, "notLoaded").await?.pop();
         while let Some(event) = self.connection.backlog.pop_front() {
             self.note(&event);
+        }
+        // Open requests are sent again after the resume, at no set time.
+        if resumed["thread"]["status"]["activeFlags"][0].is_string() {
+            let asked = async {
+                while self.approvals().is_empty() && self.state.running_turn().is_some() {
+                    self.next_event().await?;
+                }
+                Ok(())
+            };
+            tokio::time::timeout(REPLAY, asked)
+                .await
+                .unwrap_or(Ok(()))?;
         }
         Ok(self)
     }
