@@ -48,7 +48,7 @@ bench-board: build tests/browser/node_modules/.package-lock.json
 	E2E_BIN_DIR="$(TARGET_DIR)/release" npm --prefix tests/browser run bench
 
 test-build:
-	@$(NEED) tmux git curl chromium
+	@$(NEED) tmux git curl procps chromium
 	@cargo nextest --version >/dev/null 2>&1 || cargo install --locked cargo-nextest
 	cargo build --locked --workspace --bins --tests
 

@@ -38,6 +38,17 @@ const PLAIN_SETTINGS: [&str; 9] = [
     "SHUTTLE_MESSAGES",
 ];
 
+/// Where harnesses put a session's id for the commands that it runs, in order of precedence.
+const SESSION_IDS: [&str; 4] = [
+    "CODEX_THREAD_ID",
+    "CLAUDE_CODE_SESSION_ID",
+    "CLAUDE_SESSION_ID",
+    "PI_SESSION_ID",
+];
+
+/// Other signs of running inside an agent's session.
+const SESSION_SIGNS: [&str; 3] = ["AI_AGENT", "CLAUDECODE", "CLAUDE_CODE_MESSAGING_SOCKET"];
+
 /// A set of environment variables: the process's own, or one built by a test.
 #[derive(Clone, Default, PartialEq, Eq)]
 pub struct Env {
@@ -113,24 +124,24 @@ impl Env {
     /// The settings that lead a worker's `shuttle` commands to this daemon and its files.
     ///
     /// `None` means that the worker must unset the variable: a pane inherits from whoever started
-    /// the tmux server, which may have been another daemon.
+    /// the tmux server, which may have been another daemon, or an agent that ran `shuttle up`.
     pub fn worker_settings(&self) -> Vec<(&'static str, Option<String>)> {
         let text = |path: PathBuf| path.to_string_lossy().into_owned();
         let paths = PATH_SETTINGS.map(|name| (name, self.path(name).map(text)));
         let plain = PLAIN_SETTINGS.map(|name| (name, self.get(name).map(str::to_owned)));
-        paths.into_iter().chain(plain).collect()
+        let session = SESSION_IDS
+            .into_iter()
+            .chain(SESSION_SIGNS)
+            .map(|name| (name, None));
+        paths.into_iter().chain(plain).chain(session).collect()
     }
 
     /// The id of the agent session that this process runs inside, if any.
     pub fn caller_session(&self) -> Option<&str> {
         let pi = (self.get("AI_AGENT") == Some("pi")).then_some("PI_SESSION_ID");
-        let others = [
-            "CODEX_THREAD_ID",
-            "CLAUDE_CODE_SESSION_ID",
-            "CLAUDE_SESSION_ID",
-            "PI_SESSION_ID",
-        ];
-        pi.into_iter().chain(others).find_map(|name| self.get(name))
+        pi.into_iter()
+            .chain(SESSION_IDS)
+            .find_map(|name| self.get(name))
     }
 }
 

@@ -174,6 +174,28 @@ fn codex_launches_and_resumes() {
 }
 
 #[test]
+fn codex_stays_in_its_pane_under_its_default_settings() {
+    let rig = Rig::new("mock-codex", None);
+    let config = rig.sandbox.read("home/.codex/config.toml");
+    let default = config.replace(", daemon_auto_start = false", "");
+    assert_ne!(default, config);
+    rig.sandbox.write("home/.codex/config.toml", &default);
+    rig.run("first", Session::Fresh(None), "FIRST-RUN", false);
+    assert!(
+        !rig.sandbox.paths().codex_socket.is_symlink(),
+        "it started a shared server"
+    );
+}
+
+#[test]
+fn claude_code_takes_a_prompt_too_long_for_an_argument() {
+    let rig = Rig::new("mock-claude", None);
+    let prompt = format!("{}FIRST-RUN", "filler words\n".repeat(15_000));
+    rig.run("first", Session::Fresh(None), &prompt, false);
+    assert!(rig.mock.has_seen(&prompt));
+}
+
+#[test]
 fn pi_launches_and_resumes() {
     let rig = launch_and_resume("mock-pi", Some("high"), false);
     assert_resumed_with(&rig, "/reasoning_effort", "high");

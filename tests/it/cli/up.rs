@@ -48,6 +48,23 @@ fn up_releases_what_a_first_start_would_hold() {
 }
 
 #[test]
+fn workers_do_not_pass_for_the_agent_that_ran_up() {
+    let mut sandbox = Sandbox::new();
+    sandbox.script_agent(
+        "telling",
+        r#"echo "[$CODEX_THREAD_ID$CLAUDECODE]" > told; sleep 600"#,
+    );
+    sandbox.set_env("CODEX_THREAD_ID", "outer");
+    sandbox.set_env("CLAUDECODE", "1");
+    shuttle(&sandbox, "up").ok();
+    sandbox.add_task("task", "telling");
+    wait_until("the worker tells", || {
+        sandbox.read("project/told").ends_with('\n')
+    });
+    assert_eq!(sandbox.read("project/told"), "[]\n");
+}
+
+#[test]
 fn up_adds_a_second_project_to_the_running_daemon() {
     let sandbox = Sandbox::new();
     let _daemon = sandbox.start_daemon();
