@@ -34,7 +34,8 @@ pub struct Editor {
 }
 
 impl Editor {
-    /// Takes the fiber's lock, waiting up to five seconds, and then reads it.
+    /// Takes the fiber's lock, and then reads it. It gives up on a lock that is held for five seconds
+    /// with no write.
     ///
     /// The fiber's id is worked out from the path. In a view or a mount, use [`open_as`](Self::open_as).
     pub fn open(path: &Path) -> Result<Self> {

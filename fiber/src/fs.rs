@@ -112,7 +112,7 @@ impl FileLock {
                 return Err(io::Error::new(io::ErrorKind::TimedOut, message));
             }
             std::thread::sleep(pause.min(left));
-            pause = (pause * 3 / 2).min(Duration::from_millis(10));
+            pause = (pause * 3 / 2).min(Duration::from_millis(25));
         }
     }
 

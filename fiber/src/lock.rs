@@ -4,10 +4,12 @@ use std::io::ErrorKind;
 use std::path::{Path, PathBuf};
 use std::time::Duration;
 
+use crate::Stamp;
 use crate::error::{At, Error, Result};
 use crate::fs::{FileLock, real_path};
 
 const PATIENCE: Duration = Duration::from_secs(5);
+const MAX_WAITS: usize = 24;
 
 #[derive(Debug)]
 pub(crate) struct FiberLock {
@@ -21,15 +23,19 @@ impl FiberLock {
     pub(crate) fn acquire(path: &Path) -> Result<Self> {
         let path = real_path(path).at(path)?;
         let sidecar = path.with_added_extension("lock");
-        match FileLock::acquire(&sidecar, PATIENCE) {
-            Ok(held) => Ok(Self {
-                path,
-                sidecar,
-                _held: held,
-            }),
-            Err(error) if error.kind() == ErrorKind::TimedOut => Err(Error::Locked { path }),
-            Err(error) => Err(error).at(&sidecar),
+        let mut last_seen = Stamp::of(&path).ok();
+        for _ in 0..MAX_WAITS {
+            match FileLock::acquire(&sidecar, PATIENCE) {
+                Ok(held) => return Ok(Self { path, sidecar, _held: held }),
+                Err(error) if error.kind() == ErrorKind::TimedOut => {}
+                Err(error) => return Err(error).at(&sidecar),
+            }
+            // If the file has changed, the lock is not stuck: the queue for it is only long.
+            if std::mem::replace(&mut last_seen, Stamp::of(&path).ok()) == last_seen {
+                break;
+            }
         }
+        Err(Error::Locked { path })
     }
 
     /// Deletes the sidecar, for a fiber that is gone. Those who wait for it notice, and start again.

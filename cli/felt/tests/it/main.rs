@@ -1,0 +1,11 @@
+//! The `felt` binary, run as a person or an agent runs it.
+
+mod agents;
+mod listing;
+mod manners;
+mod project;
+mod repairs;
+mod safety;
+mod sync;
+mod views;
+mod writing;

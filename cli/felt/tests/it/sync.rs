@@ -1,0 +1,75 @@
+use crate::project::Project;
+
+/// Two clones of one store, `here` and `there`. Commands run in `here`.
+fn clones() -> Project {
+    let mut project = Project::without_store();
+    project.git("init --bare remote");
+    project.git("clone remote here");
+    project.ok(&["-C", "here", "init"]);
+    project.ok(&["-C", "here", "add", "oar", "Oar"]);
+    project.git("-C here add .");
+    project.git("-C here commit -m Start");
+    project.git("-C here push -u origin main");
+    project.git("clone remote there");
+    project.cwd = project.root.join("here");
+    project
+}
+
+fn commit(project: &Project, clone: &str, args: &[&str]) {
+    project.ok(&[&["-C", clone], args].concat());
+    project.git(&format!("-C {clone} add ."));
+    project.git(&format!("-C {clone} commit -m Work"));
+}
+
+#[test]
+fn sync_merges_and_pushes_around_unstaged_work() {
+    let project = clones();
+    commit(&project, "../there", &["add", "sail", "Sail"]);
+    project.git("-C ../there push");
+    commit(&project, ".", &["add", "keel", "Keel"]);
+    project.ok(&["edit", "oar", "-t", "unsaved"]);
+
+    assert!(project.ok(&["sync", "--push"]).starts_with("Fetching origin/main\n"));
+    assert_eq!(project.ids(&["ls", "-s", "all"]), "oar sail keel");
+    assert_eq!(project.git("rev-parse HEAD"), project.git("-C ../remote rev-parse main"));
+    assert_eq!(project.git("status --short"), " M .felt/oar/oar.md\n");
+}
+
+#[test]
+fn a_conflict_is_left_to_be_resolved() {
+    let project = clones();
+    commit(&project, "../there", &["edit", "oar", "--name", "Theirs"]);
+    project.git("-C ../there push");
+    commit(&project, ".", &["edit", "oar", "--name", "Ours"]);
+
+    project.refuses(&["sync", "--push"], "resolve any conflict");
+    project.refuses(&["show", "oar"], "git conflict markers");
+    project.refuses(&["sync"], "unmerged");
+    project.git("checkout --ours .");
+    project.git("add .");
+    project.refuses(&["sync"], "merge is in progress");
+    assert_eq!(fiber::git::operation_in_progress(&project.cwd), Some(fiber::git::Operation::Merge));
+}
+
+#[test]
+fn sync_says_why_it_cannot_start() {
+    Project::new().refuses(&["sync"], "not in a git repository");
+    let project = clones();
+    project.write("here/outside-the-store", "");
+    project.git("add .");
+    project.refuses(&["sync"], "staged");
+    project.git("reset");
+    project.git("checkout --detach");
+    project.refuses(&["sync"], "detached");
+    project.git("checkout -b local --track main");
+    project.refuses(&["sync"], "tracks no remote");
+}
+
+#[test]
+fn a_worktree_has_operations_of_its_own() {
+    let project = clones();
+    project.git("worktree add ../side");
+    project.write("here/.git/worktrees/side/index.lock", "");
+    assert_eq!(fiber::git::operation_in_progress(&project.root.join("side/.felt")), Some(fiber::git::Operation::Checkout));
+    assert_eq!(fiber::git::operation_in_progress(&project.cwd), None);
+}
