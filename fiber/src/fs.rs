@@ -98,7 +98,13 @@ impl FileLock {
         let mut options = OpenOptions::new();
         options.read(true).write(true).create(true).mode(mode);
         loop {
-            let file = options.open(lock_path)?;
+            // A lock file that another user left can still be locked, though not written.
+            let file = options
+                .open(lock_path)
+                .or_else(|error| match error.kind() {
+                    io::ErrorKind::PermissionDenied => File::open(lock_path).map_err(|_| error),
+                    _ => Err(error),
+                })?;
             match file.try_lock() {
                 Ok(()) if is_at(&file, lock_path)? => return Ok(Self { file }),
                 // The last holder deleted the file, so this lock would exclude nobody.

@@ -71,6 +71,13 @@ pub(crate) fn is_hidden(id: &str) -> bool {
     id.split('/').any(|segment| segment.starts_with('.'))
 }
 
+/// Whether `name` can be the odd one of two names that differ only in case.
+pub(crate) fn may_clash(name: &[u8]) -> bool {
+    name.iter().fold(false, |found, byte| {
+        found | byte.is_ascii_uppercase() | !byte.is_ascii()
+    })
+}
+
 /// The groups of names that a file system which ignores case would take for one, each sorted.
 pub(crate) fn case_clashes(
     names: impl Iterator<Item = String>,

@@ -1,7 +1,41 @@
-//! Notes and tasks ("fibers") as markdown files with YAML frontmatter.
+//! Notes and tasks ("fibers") as markdown files with YAML frontmatter: the library behind `felt`.
 //!
-//! This crate is synchronous, and gives no meaning to any key but felt's own.
+//! It is synchronous, prints nothing, and gives no meaning to any key but felt's own.
+//!
+//! ```
+//! use fiber::search::{Filter, Query};
+//! use fiber::{Draft, Status, Store};
+//!
+//! # let project = tempfile::tempdir()?;
+//! # let project = project.path();
+//! let store = Store::init(project)?;
+//! store.add("pottery/kiln", &Draft::new("Build a kiln")?)?;
+//!
+//! // An edit holds the fiber's lock, and changes only the bytes of the keys that it sets.
+//! let mut editor = store.resolve("kiln", project)?.edit()?;
+//! editor.set_status(Some(Status::Active))?;
+//! editor.set(&["firing", "cone"], 6)?;
+//! assert_eq!(editor.commit()?.extras["firing"]["cone"], 6);
+//!
+//! let index = store.index();
+//! let filter = Filter { query: Some(Query::words("cone")?), ..Filter::default() };
+//! assert_eq!(index.search(&filter)[0].entry.id(), "pottery/kiln");
+//! # Ok::<(), Box<dyn std::error::Error>>(())
+//! ```
+//!
+//! | To | Use |
+//! |---|---|
+//! | Find a store, and a fiber in it | [`Store::discover`], [`Store::resolve`] |
+//! | Read one fiber, or all | [`Fiber::read`], [`Store::index`] |
+//! | Change one | [`Editor`], with the setters of [`Draft`] |
+//! | Add, delete or move one | [`Store::add`], [`Store::remove`], [`Store::nest`] |
+//! | Search, or follow links | [`search`], [`links::Graph`] |
+//! | Keep an index of your own current | [`Store::walk_under`], [`Store::id_of`], [`Stamp`] |
+//! | Find and mend faults | [`Store::check`], [`Store::migrate`] |
 
+#![warn(missing_docs)]
+
+mod cache;
 pub mod check;
 mod document;
 mod draft;

@@ -26,7 +26,13 @@ impl FiberLock {
         let mut last_seen = Stamp::of(&path).ok();
         for _ in 0..MAX_WAITS {
             match FileLock::acquire(&sidecar, PATIENCE) {
-                Ok(held) => return Ok(Self { path, sidecar, _held: held }),
+                Ok(held) => {
+                    return Ok(Self {
+                        path,
+                        sidecar,
+                        _held: held,
+                    });
+                }
                 Err(error) if error.kind() == ErrorKind::TimedOut => {}
                 Err(error) => return Err(error).at(&sidecar),
             }

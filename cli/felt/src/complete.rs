@@ -27,10 +27,10 @@ pub fn fiber_ids() -> ArgValueCompleter {
         let Ok(store) = Context::new(globals).store() else {
             return Vec::new();
         };
-        let files = store.walk().files;
-        let ids = files
+        let ids = store.ids();
+        let ids = ids
             .iter()
-            .map(|file| file.id.as_str())
+            .map(String::as_str)
             .filter(|id| !id.contains(char::is_control));
         candidates(ids, &id::nfc(&typed.to_string_lossy()))
             .into_iter()

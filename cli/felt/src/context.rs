@@ -71,7 +71,10 @@ impl Context {
         match (&self.store, &self.globals.directory) {
             (Some(store), _) => Ok(store.clone()),
             (None, Some(dir)) => Store::open(dir),
-            (None, None) => Store::discover(&working_dir()),
+            (None, None) => match shell_working_dir().map(|dir| Store::discover(&dir)) {
+                None | Some(Err(Error::NoStore { .. })) => Store::discover(Path::new(".")),
+                Some(found) => found,
+            },
         }
     }
 
@@ -122,14 +125,13 @@ pub(crate) fn keep(index: Index) -> &'static Index {
 
 /// The working directory by the path that the shell took to it, so that a store is still found from
 /// inside a symlinked directory.
-fn working_dir() -> PathBuf {
-    let real = std::env::current_dir().unwrap_or_else(|_| ".".into());
-    let logical = std::env::var_os("PWD").map(PathBuf::from);
-    logical
-        .filter(|dir| {
-            *dir != real && dir.is_absolute() && dir.canonicalize().is_ok_and(|dir| dir == real)
-        })
-        .unwrap_or(real)
+fn shell_working_dir() -> Option<PathBuf> {
+    let (real, logical) = (
+        std::env::current_dir().ok()?,
+        PathBuf::from(std::env::var_os("PWD")?),
+    );
+    (logical != real && logical.is_absolute() && logical.canonicalize().ok()? == real)
+        .then_some(logical)
 }
 
 /// What a confirmation adds for a fiber outside the view.

@@ -64,10 +64,7 @@ pub(super) fn clashes_in_git(store: &Store) -> Vec<Clash> {
     let listed = git::git_dir(store.root())
         .and_then(|_| Git(store.root()).ask(&["ls-files", "-z"]).ok().flatten());
     let listed = listed.unwrap_or_default();
-    let has_case = |path: &str| {
-        path.bytes()
-            .any(|byte| byte.is_ascii_uppercase() || !byte.is_ascii())
-    };
+    let has_case = |path: &str| id::may_clash(path.as_bytes());
     let all = || {
         listed
             .split('\0')

@@ -1,16 +1,15 @@
 //! Every fiber of a store at once, without the bodies.
 
-mod cache;
 mod record;
 
 use std::collections::HashMap;
 use std::path::{Path, PathBuf};
-use std::sync::OnceLock;
+use std::sync::{Mutex, OnceLock, PoisonError};
 
 use jiff::Timestamp;
 use rayon::prelude::*;
 
-use self::cache::Cache;
+use crate::cache::{self, Cache};
 use crate::document::{self, Document};
 use crate::error::{Error, Result};
 use crate::links::{self, Link};
@@ -77,6 +76,18 @@ impl Entry {
         parsed.map_err(|fault| fault.at(&file.path))
     }
 
+    fn read_through(cache: Option<&Cache>, file: &FiberFile) -> Result<Self> {
+        let Some(cache) = cache else {
+            return Self::read(file);
+        };
+        if let Some(entry) = cache.get(&file.path, file.stamp).and_then(record::decode) {
+            return Ok(entry);
+        }
+        let entry = Self::read(file)?;
+        record::encode(&entry).inspect(|record| cache.put(&file.path, file.stamp, record));
+        Ok(entry)
+    }
+
     /// Reads a file that no walk has found.
     pub(crate) fn read_at(path: &Path, id: &str) -> Result<Self> {
         let file = FiberFile {
@@ -132,22 +143,22 @@ impl Store {
     /// Like [`index`](Self::index), with the cache in `cache_dir`, or with none.
     pub fn index_with_cache(&self, cache_dir: Option<&Path>) -> Index {
         let started = Timestamp::now();
-        let (cache, mut walk) = rayon::join(|| Cache::open(cache_dir, self.root()), || self.walk());
-        let failures = std::sync::Mutex::new(Vec::new());
+        let open_cache = || cache_dir.map(|dir| Cache::open(dir, self.root(), "fibers", started));
+        let (mut walk, cache) = rayon::join(|| self.walk_cached(cache_dir, false), open_cache);
+        // A failure leaves a blank in the list, which can then be filled in place.
+        let failures = Mutex::new(Vec::new());
         let read = |file: FiberFile| {
-            let mut entry = cache
-                .get(&file)
-                .map_or_else(|| Entry::read(&file), Ok)
-                .unwrap_or_else(|error| {
-                    failures
-                        .lock()
-                        .unwrap_or_else(|poisoned| poisoned.into_inner())
-                        .push(Unreadable {
-                            file: file.clone(),
-                            error,
-                        });
-                    Entry::default()
-                });
+            let mut entry = Entry::read_through(cache.as_ref(), &file).unwrap_or_else(|error| {
+                let failure = Unreadable {
+                    file: file.clone(),
+                    error,
+                };
+                failures
+                    .lock()
+                    .unwrap_or_else(PoisonError::into_inner)
+                    .push(failure);
+                Entry::default()
+            });
             entry.place(file);
             entry
         };
@@ -157,7 +168,7 @@ impl Store {
             .collect();
         let mut unreadable = failures
             .into_inner()
-            .unwrap_or_else(|poisoned| poisoned.into_inner());
+            .unwrap_or_else(PoisonError::into_inner);
         if !unreadable.is_empty() {
             unreadable.sort_by(|a, b| a.file.id.cmp(&b.file.id));
             entries.retain(|entry| {
@@ -168,7 +179,7 @@ impl Store {
             // What was deleted since the walk is simply not there.
             unreadable.retain(|failed| !failed.error.is_missing_file());
         }
-        cache.refresh(&entries, started);
+        cache.iter().for_each(Cache::save);
         Index {
             entries,
             unreadable,

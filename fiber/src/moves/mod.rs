@@ -12,7 +12,7 @@ pub use migrate::Migration;
 use self::journal::{Journal, Plan, Rename, is_pending};
 use crate::error::{Result, refuse};
 use crate::store::ROLES;
-use crate::{Index, Mounts, Resolved, Store, id};
+use crate::{Mounts, Resolved, Store, id};
 
 /// A finished move.
 #[derive(Clone, Debug, PartialEq, Eq)]
@@ -26,6 +26,8 @@ pub struct Moved {
     pub enclosing: Option<Store>,
     /// The fibers whose references were changed to keep them true: local ones first, then by id.
     pub rewritten: Vec<Rewritten>,
+    /// The files that could not be read, whose references may now be stale.
+    pub unread: Vec<PathBuf>,
 }
 
 /// A fiber whose references a move changed.
@@ -94,7 +96,8 @@ impl Store {
         }
         let crosses = child.is_outside || parent.is_outside;
         self.refuse_unsound(&rename, crosses)?;
-        let rewrites = relink::after_move(self, &rename)?;
+        let (local, outer) = (self.index(), self.enclosing().map(Self::index));
+        let rewrites = relink::after_move(&local, outer.as_ref(), &rename)?;
         let plan = Plan {
             request,
             crosses,
@@ -102,7 +105,16 @@ impl Store {
             rewrites,
         };
         journal.carry_out(&plan)?;
-        Ok(self.describe(&plan))
+        let unread = outer
+            .as_ref()
+            .unwrap_or(&local)
+            .unreadable
+            .iter()
+            .map(|failed| failed.file.path.clone());
+        Ok(Moved {
+            unread: unread.collect(),
+            ..self.describe(&plan)
+        })
     }
 
     fn spot(&self, found: &Resolved) -> Spot {
@@ -222,6 +234,7 @@ impl Store {
             to: place(to).id,
             enclosing,
             rewritten,
+            unread: Vec::new(),
         }
     }
 
@@ -247,21 +260,4 @@ fn link_that_would_break(store: &Store, dir: &Path) -> Option<PathBuf> {
         .filter(|(_, target)| !target.starts_with(dir))
         .map(|(link, _)| link);
     leading_out.find(|link| link.read_link().is_ok_and(|target| target.is_relative()))
-}
-
-/// The entries of a store and of the rest of its enclosing store, with their outer ids.
-fn with_outer_ids<'a>(
-    local: &'a Index,
-    outer: Option<&'a Index>,
-) -> impl Iterator<Item = (String, &'a crate::Entry)> {
-    let store = local.store();
-    let outside = outer
-        .into_iter()
-        .flat_map(|outer| &outer.entries)
-        .filter(|entry| store.local_id(entry.id()).is_none());
-    let inside = local
-        .entries
-        .iter()
-        .map(|entry| (store.outer_id(entry.id()), entry));
-    inside.chain(outside.map(|entry| (entry.id().to_owned(), entry)))
 }

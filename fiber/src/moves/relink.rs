@@ -3,10 +3,10 @@
 use std::collections::BTreeMap;
 
 use super::journal::{Rename, Rewrite};
-use super::with_outer_ids;
+
 use crate::error::Result;
 use crate::resolve::{Ids, Names, Resolver, Rule};
-use crate::{Entry, Store, id};
+use crate::{Entry, Index, Store, id};
 
 /// The ids before or after a move, as the outermost store and the view each see them.
 struct World<'a> {
@@ -80,8 +80,12 @@ pub(super) fn targets(entry: &Entry) -> impl Iterator<Item = &str> {
         .chain(entry.fiber.inputs().map(|input| input.source))
 }
 
-pub(super) fn after_move(store: &Store, rename: &Rename) -> Result<Vec<Rewrite>> {
-    let (local, outer) = (store.index(), store.enclosing().map(Store::index));
+pub(super) fn after_move(
+    local: &Index,
+    outer: Option<&Index>,
+    rename: &Rename,
+) -> Result<Vec<Rewrite>> {
+    let store = local.store();
     let outer_ids = outer
         .iter()
         .flat_map(|outer| outer.files())
@@ -96,7 +100,15 @@ pub(super) fn after_move(store: &Store, rename: &Rename) -> Result<Vec<Rewrite>>
     let after = World::new(store, before.outer.iter().map(|id| rename.apply(id)));
 
     let mut rewrites = Vec::new();
-    for (source, entry) in with_outer_ids(&local, outer.as_ref()) {
+    let inside = local
+        .entries
+        .iter()
+        .map(|entry| (store.outer_id(entry.id()), entry));
+    let outside = outer
+        .iter()
+        .flat_map(|outer| &outer.entries)
+        .filter(|entry| store.local_id(entry.id()).is_none());
+    for (source, entry) in inside.chain(outside.map(|entry| (entry.id().to_owned(), entry))) {
         let respell = |target: &str| {
             Some((
                 target.to_owned(),

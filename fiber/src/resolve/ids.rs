@@ -1,8 +1,10 @@
 //! A set of ids, sorted in the three ways that resolution searches it.
 
 use std::cmp::Ordering;
-use std::collections::HashSet;
+
 use std::sync::OnceLock;
+
+use foldhash::HashSet;
 
 use crate::id;
 

@@ -202,13 +202,7 @@ impl Names for OnDisk<'_> {
     }
 
     fn all(&self) -> &Ids {
-        self.all.get_or_init(|| {
-            self.store
-                .walk()
-                .files
-                .into_iter()
-                .map(|file| file.id)
-                .collect()
-        })
+        self.all
+            .get_or_init(|| self.store.ids().into_iter().collect())
     }
 }

@@ -3,6 +3,7 @@
 use std::io::ErrorKind;
 use std::path::Path;
 
+use super::visit::MAX_DEPTH;
 use super::{Mounts, Store};
 use crate::error::{At, Error, Result, refuse};
 use crate::fs::Staged;
@@ -62,10 +63,10 @@ fn refuse_unusable(id: &str) -> Result<()> {
             "\"{id}\" cannot be an id: no part of one may be empty, start with a dot or hold a control character"
         );
     }
-    if id.split('/').count() > super::walk::MAX_DEPTH {
+    if id.split('/').count() > MAX_DEPTH {
         refuse!(
             "\"{id}\" is nested past the limit of {} directories",
-            super::walk::MAX_DEPTH
+            MAX_DEPTH
         );
     }
     Ok(())
@@ -89,10 +90,12 @@ impl Store {
         if stays {
             return Ok(id.to_owned());
         }
-        let files = self.walk().files;
-        let namesakes = files.iter().filter(|file| id::basename(&file.id) == first);
+        let namesakes = self
+            .ids()
+            .into_iter()
+            .filter(|other| id::basename(other) == first);
         let mut candidates: Vec<String> = namesakes
-            .map(|file| id::join(id::parent(&file.id), id))
+            .map(|other| id::join(id::parent(&other), id))
             .collect();
         if candidates.len() > 1 {
             candidates.sort();

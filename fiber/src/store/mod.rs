@@ -2,10 +2,12 @@
 
 mod add;
 mod ignore;
+mod listing;
 mod stamp;
+mod visit;
 mod walk;
 
-use std::path::{Path, PathBuf};
+use std::path::{Component, Path, PathBuf};
 use std::sync::Arc;
 
 pub(crate) use add::ROLES;
@@ -34,7 +36,7 @@ pub struct Store {
 impl Store {
     /// Opens `project_dir/.felt`.
     pub fn open(project_dir: &Path) -> Result<Self> {
-        let project_dir = std::path::absolute(project_dir).at(project_dir)?;
+        let project_dir = absolute(project_dir)?;
         let dir = project_dir.join(DIR_NAME);
         if !dir.is_dir() {
             return Err(match dir.read_link() {
@@ -72,7 +74,7 @@ impl Store {
 
     /// Opens the nearest store at or above `cwd`.
     pub fn discover(cwd: &Path) -> Result<Self> {
-        let cwd = std::path::absolute(cwd).at(cwd)?;
+        let cwd = absolute(cwd)?;
         // A broken link stops the search, lest a write land in some store further up.
         let has_store =
             |dir: &&Path| dir.join(DIR_NAME).is_dir() || dir.join(DIR_NAME).is_symlink();
@@ -225,6 +227,17 @@ pub fn owner_of(path: &Path) -> Option<PathBuf> {
             .file_of(dir_id)
             .filter(|file| file.parent() == Some(&store.dir_of(dir_id)))
     })
+}
+
+/// `path` from the root and without `..`. Symlinks are resolved only if that takes it.
+fn absolute(path: &Path) -> Result<PathBuf> {
+    let climbs = path.components().any(|part| part == Component::ParentDir);
+    if climbs {
+        path.canonicalize()
+    } else {
+        std::path::absolute(path)
+    }
+    .at(path)
 }
 
 /// `dir/name`, under the spelling that an accented name has on disk.

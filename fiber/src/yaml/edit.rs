@@ -23,6 +23,9 @@ impl New {
     /// A scalar as a person typed it, or `None` for a list or mapping.
     pub(crate) fn typed(text: &str) -> Option<Self> {
         let trimmed = text.trim();
+        if read::value(trimmed).is_ok_and(|node| node.text().is_none()) {
+            return None;
+        }
         let literally = Self::Value(text.into());
         let node = match read::value(&format!("k: {trimmed}")) {
             _ if trimmed.contains(['\n', '\r']) => return Some(literally),

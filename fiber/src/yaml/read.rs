@@ -23,7 +23,6 @@ type Entries = Vec<(String, Node)>;
 
 /// Reads a mapping, or nothing at all.
 pub(super) fn mapping(text: &str, first_line: usize) -> Result<Entries, Fault> {
-    let too_deep = |line| Fault::new(line, format!("nested past the limit of {MAX_DEPTH} levels"));
     // libyaml takes quadratic time over deep brackets, before serde_yaml's own limit applies.
     if memchr::memchr2_iter(b'[', b'{', text.as_bytes()).count() > MAX_DEPTH
         && let Some(line) = layout::line_too_deep(text)
@@ -32,25 +31,7 @@ pub(super) fn mapping(text: &str, first_line: usize) -> Result<Entries, Fault> {
     }
     // With the lines above it left blank, serde_yaml counts as the file does.
     let text = "\n".repeat(first_line - 1) + text;
-    let mut node = value(&text).map_err(|error| {
-        let line = error.location().map_or(first_line, |at| at.line());
-        let cause = error.to_string();
-        let indented_by_tab = || {
-            text.lines()
-                .nth(line - 1)
-                .is_some_and(|line| line.trim_start_matches(' ').starts_with('\t'))
-        };
-        match () {
-            () if cause.starts_with("recursion limit") => too_deep(line),
-            () if cause.starts_with("repetition limit") => {
-                Fault::new(line, "aliases expand past the limit")
-            }
-            () if indented_by_tab() => {
-                Fault::new(line, "a tab in the indentation; YAML needs spaces")
-            }
-            () => Fault::new(line, format!("invalid YAML: {cause}")),
-        }
-    })?;
+    let mut node = value(&text).map_err(|error| explain(&error, &text, first_line))?;
     merge(&mut node);
     match node {
         Node::Map(entries) => Ok(entries),
@@ -59,6 +40,45 @@ pub(super) fn mapping(text: &str, first_line: usize) -> Result<Entries, Fault> {
             first_line,
             "the frontmatter is not a set of `key: value` lines",
         )),
+    }
+}
+
+fn too_deep(line: usize) -> Fault {
+    Fault::new(line, format!("nested past the limit of {MAX_DEPTH} levels"))
+}
+
+/// Rewords the errors for which there is something plainer to say.
+fn explain(error: &serde_yaml::Error, text: &str, first_line: usize) -> Fault {
+    let line = error.location().map_or(first_line, |at| at.line());
+    let cause = error.to_string();
+    let source = text.lines().nth(line - 1).unwrap_or_default();
+    let is_forbidden = |letter: char| letter.is_control() && !"\t\r\u{85}".contains(letter);
+    if cause.starts_with("recursion limit") {
+        too_deep(line)
+    } else if cause.starts_with("repetition limit") {
+        Fault::new(line, "aliases expand past the limit")
+    } else if let Some(index) = text.lines().position(|line| line.contains(is_forbidden)) {
+        Fault::new(
+            index + 1,
+            "a control character, which YAML does not allow; remove it",
+        )
+    } else if source.trim_start_matches(' ').starts_with('\t') {
+        Fault::new(line, "a tab in the indentation; YAML needs spaces")
+    } else if let Some(index) = text
+        .lines()
+        .position(|line| line.contains(":\u{a0}") || line.starts_with('\u{a0}'))
+    {
+        Fault::new(
+            index + 1,
+            "a no-break space where YAML needs a plain one; retype it",
+        )
+    } else if cause.starts_with("mapping values are not allowed") {
+        Fault::new(
+            line,
+            "an unexpected `: `; put the value in quotes, or mend the indentation",
+        )
+    } else {
+        Fault::new(line, format!("invalid YAML: {cause}"))
     }
 }
 

@@ -16,7 +16,7 @@ fn cached() -> (Scratch, tempfile::TempDir) {
             format!("---\n{yaml}\n---\n(f{number})=\n[[f1#z]]"),
         );
     }
-    let last = scratch.fiber("last-written", "");
+    let last = scratch.fiber("last", "[[last-written]]");
     let deadline = Instant::now() + Duration::from_secs(60);
     // A file is only cached once it is older than a tick of the clock.
     while !contents(dir.path())
@@ -76,14 +76,14 @@ fn every_kind_of_change_is_seen_through_the_cache() {
 #[test]
 fn a_damaged_or_unwritable_cache_changes_nothing() {
     let (scratch, dir) = cached();
-    let file = dir
+    let files = dir
         .path()
         .read_dir()
         .unwrap()
-        .next()
-        .unwrap()
-        .unwrap()
-        .path();
+        .map(|entry| entry.unwrap().path());
+    let file = files
+        .max_by_key(|file| file.metadata().unwrap().len())
+        .unwrap();
     let whole = fs::read(&file).unwrap();
     let altered = whole
         .iter()

@@ -101,3 +101,13 @@ fn a_commit_adds_a_uid_but_never_overwrites_another_program() {
         fiber
     );
 }
+
+#[test]
+fn a_very_deep_store_is_walked_up_to_the_limit() {
+    // Within the shortest path limit of the systems that this runs on.
+    let deep = vec!["d"; if cfg!(target_os = "linux") { 600 } else { 400 }].join("/");
+    let scratch = Scratch::with(&[&deep, &deep[..700 - 1]]);
+    let walk = scratch.store.walk();
+    assert_eq!(walk.files.len() + walk.errors.len(), 2);
+    assert_eq!(walk.errors.len(), usize::from(deep.len() > 1024));
+}

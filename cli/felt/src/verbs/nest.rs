@@ -2,7 +2,7 @@ use std::path::Path;
 
 use fiber::{Moved, Result};
 
-use crate::context::{Context, location};
+use crate::context::{Context, location, warn};
 use crate::printer::Printer;
 
 /// Move a fiber, and all below it, under another
@@ -35,6 +35,12 @@ pub(crate) fn run(args: Args, context: &mut Context) -> Result<()> {
 }
 
 pub(super) fn print_move(out: &mut Printer, headline: &str, moved: &Moved) {
+    for path in &moved.unread {
+        warn(format_args!(
+            "{} cannot be read, so its links were left as they are; run `felt check`",
+            path.display()
+        ));
+    }
     out.plain(headline).line(location(moved.enclosing.as_ref()));
     for fiber in &moved.rewritten {
         out.line(format!(

@@ -7,7 +7,7 @@ use fiber::{Draft, Error, Fiber, Result, Store, Time};
 use serde::Serialize;
 
 use super::without_repeats;
-use crate::context::{Context, keep, warn_of_dates};
+use crate::context::{Context, keep, warn_of_dates, warn_of_gaps};
 use crate::listing::{count, print_name};
 use crate::printer::{DIM, Printer};
 
@@ -236,7 +236,9 @@ impl Card<'_> {
     }
 
     fn references(&mut self, store: &Store, fiber: &Fiber) {
-        let graph = Graph::new(keep(store.index()));
+        let index = keep(store.index());
+        warn_of_gaps(index, |id| id != fiber.id);
+        let graph = Graph::new(index);
         let links = links::in_body(&fiber.body);
         self.list(
             "Refs",

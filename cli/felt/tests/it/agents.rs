@@ -3,7 +3,10 @@ use serde_json::{Value, json};
 use crate::project::{FELT, Project};
 
 fn hook(project: &Project, name: &str, payload: &Value) -> String {
-    let ran = project.finish(&mut project.command(FELT, &["hook", name]), &payload.to_string());
+    let ran = project.finish(
+        &mut project.command(FELT, &["hook", name]),
+        &payload.to_string(),
+    );
     assert_eq!((ran.code, ran.stderr.as_str()), (Some(0), ""));
     ran.stdout
 }
@@ -19,9 +22,20 @@ fn session_gives_work_in_flight_then_the_rest() {
         "○ 2026-01-04 08:00 — rig\n    Gaff rig\n◐ 2026-01-02 08:00 — hull/planks\n    Oak planks (wood:oak, job)\n\n## Recently Touched\n\n\
          ● 2026-01-03 08:00 — hull/planks/rivets\n    Copper rivets (job)\n    → Bought two hundred\n· 2026-01-01 08:00 — hull\n    Hull (area)"
     );
-    assert!(attention.contains("with descendants: 1.") && attention.ends_with("Oldest: hull/planks, rig\n"), "{attention}");
-    assert_eq!(project.json(&["hook", "session"])["hookSpecificOutput"]["additionalContext"], text);
-    assert!(Project::without_store().ok(&["session"]).contains("felt init"));
+    assert!(
+        attention.contains("with descendants: 1.")
+            && attention.ends_with("Oldest: hull/planks, rig\n"),
+        "{attention}"
+    );
+    assert_eq!(
+        project.json(&["hook", "session"])["hookSpecificOutput"]["additionalContext"],
+        text
+    );
+    assert!(
+        Project::without_store()
+            .ok(&["session"])
+            .contains("felt init")
+    );
 }
 
 #[test]
@@ -43,7 +57,11 @@ fn tools_wait_for_the_skill() {
 fn an_edit_by_an_agent_stamps_its_fiber_once() {
     let project = Project::boatyard();
     let stamp_after = |file| {
-        hook(&project, "posttool", &json!({"tool_name": "MultiEdit", "cwd": project.root, "tool_input": {"file_path": file}}));
+        hook(
+            &project,
+            "posttool",
+            &json!({"tool_name": "MultiEdit", "cwd": project.root, "tool_input": {"file_path": file}}),
+        );
         project.ok(&["show", "rig", "--field", "updated-at"])
     };
     assert_eq!(stamp_after(".felt/rig/plots/deep.svg"), "");
@@ -58,6 +76,9 @@ fn an_edit_by_an_agent_stamps_its_fiber_once() {
 fn a_hook_is_silent_on_what_it_does_not_understand() {
     let project = Project::new();
     for name in ["pretool", "posttool", "from-a-newer-plugin"] {
-        assert_eq!(hook(&project, name, &json!({"cwd": 7, "tool_name": "Edit"})), "");
+        assert_eq!(
+            hook(&project, name, &json!({"cwd": 7, "tool_name": "Edit"})),
+            ""
+        );
     }
 }

@@ -6,10 +6,22 @@ use crate::project::Project;
 fn ls_counts_what_it_leaves_out() {
     let project = Project::boatyard();
     let planks = "◐ hull/planks\n    Oak planks (wood:oak, job)\n";
-    assert_eq!(project.ok(&["ls"]), format!("{planks}○ rig\n    Gaff rig\n\n(2 more; add -s all to list them)\n"));
-    assert_eq!(project.ok(&["ls", "-t", "job"]), format!("{planks}\n(+1 closed; add -s closed to list them)\n"));
-    assert_eq!(project.ok(&["ls", "hul", "-s", "all"]), "· hull\n    Hull (area) (+2 matching descendants; -v to expand)\n○ rig\n    Gaff rig\n");
-    assert_eq!(project.ok(&["ls", "anchor"]), "No fibers matching \"anchor\"\n");
+    assert_eq!(
+        project.ok(&["ls"]),
+        format!("{planks}○ rig\n    Gaff rig\n\n(2 more; add -s all to list them)\n")
+    );
+    assert_eq!(
+        project.ok(&["ls", "-t", "job"]),
+        format!("{planks}\n(+1 closed; add -s closed to list them)\n")
+    );
+    assert_eq!(
+        project.ok(&["ls", "hul", "-s", "all"]),
+        "· hull\n    Hull (area) (+2 matching descendants; -v to expand)\n○ rig\n    Gaff rig\n"
+    );
+    assert_eq!(
+        project.ok(&["ls", "anchor"]),
+        "No fibers matching \"anchor\"\n"
+    );
 }
 
 #[test]
@@ -31,7 +43,10 @@ fn filters_pick_and_order() {
     for (flags, ids) in cases {
         assert_eq!(project.ids(&[&["ls"], flags].concat()), ids, "{flags:?}");
     }
-    assert_eq!(project.json(&["ls", "--json-field", "maker,created-at", "-s", "open"]), json!([{"maker": "Tern Sails", "created-at": "2026-01-04T08:00:00Z"}]));
+    assert_eq!(
+        project.json(&["ls", "--json-field", "maker,created-at", "-s", "open"]),
+        json!([{"maker": "Tern Sails", "created-at": "2026-01-04T08:00:00Z"}])
+    );
 }
 
 #[test]
@@ -42,28 +57,48 @@ fn a_long_listing_is_one_array_and_a_broken_file_hides_nothing_else() {
     let ran = project.run(&["ls", "-j"]);
     let listing: Vec<serde_json::Value> = serde_json::from_str(&ran.stdout).unwrap();
     assert_eq!((listing.len(), ran.code), (2100, Some(0)));
-    assert_eq!(ran.stdout, serde_json::to_string_pretty(&listing).unwrap() + "\n");
-    assert!(ran.stderr.starts_with("warning: skipped ROOT/.felt/torn/torn.md: line "), "{}", ran.stderr);
+    assert_eq!(
+        ran.stdout,
+        serde_json::to_string_pretty(&listing).unwrap() + "\n"
+    );
+    assert!(
+        ran.stderr
+            .starts_with("warning: skipped ROOT/.felt/torn/torn.md: line "),
+        "{}",
+        ran.stderr
+    );
 }
 
 #[test]
 fn show_has_four_levels() {
     let project = Project::boatyard();
-    let head = "ID:       hull/planks\nName:     Oak planks\nStatus:   active\nTags:     wood:oak, job\n";
+    let head =
+        "ID:       hull/planks\nName:     Oak planks\nStatus:   active\nTags:     wood:oak, job\n";
     let show = |id, level| project.ok(&["show", id, "-d", level]);
     assert_eq!(show("planks", "name"), "Oak planks (wood:oak, job)\n");
-    assert_eq!(show("planks", "compact"), format!("{head}Body:     7 lines\n"));
+    assert_eq!(
+        show("planks", "compact"),
+        format!("{head}Body:     7 lines\n")
+    );
     assert_eq!(
         show("planks", "summary"),
-        format!("{head}Due:      2026-06-01\nCited by: hull#Steaming\nBody:     7 lines\n\n## Steaming\nAn hour an inch.\n[... 24 more chars]\n")
+        format!(
+            "{head}Due:      2026-06-01\nCited by: hull#Steaming\nBody:     7 lines\n\n## Steaming\nAn hour an inch.\n[... 24 more chars]\n"
+        )
     );
     assert_eq!(
         show("rig", "full"),
         "ID:       rig\nName:     Gaff rig\nStatus:   open\nRefs:     hull\nCreated:  2026-01-04T08:00:00+00:00\n\n\
          Frontmatter:\n  inputs:\n      - id: weight\n        from: hull\n  maker: Tern Sails\n\nNeeds the [[hull]] and copper wire.\n"
     );
-    assert_eq!(project.ok(&["show", "hull", "--consumers"]), "rig#weight  Gaff rig\n");
-    assert_eq!(project.ok(&["show", "planks", "--field", "tags"]), "wood:oak\njob\n");
+    assert_eq!(
+        project.ok(&["show", "hull", "--consumers"]),
+        "rig#weight  Gaff rig\n"
+    );
+    assert_eq!(
+        project.ok(&["show", "planks", "--field", "tags"]),
+        "wood:oak\njob\n"
+    );
     assert_eq!(project.json(&["show", "hull", "-b"])["body_start_line"], 7);
 }
 
@@ -75,5 +110,8 @@ fn tree_draws_branches_and_counts_what_it_cuts() {
         project.ok(&["tree", "-L", "1"]),
         "· hull  Hull\n    ├── ◐ hull/planks  Oak planks\n    │   └── … (1 more below)\n    └── · .../transom-and-stern-post  Stern\n○ rig  Gaff rig\n"
     );
-    assert_eq!(project.json(&["tree", "hull"])[0]["children"][0]["children"][0]["id"], "hull/planks/rivets");
+    assert_eq!(
+        project.json(&["tree", "hull"])[0]["children"][0]["children"][0]["id"],
+        "hull/planks/rivets"
+    );
 }

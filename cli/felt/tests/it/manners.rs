@@ -3,12 +3,25 @@ use crate::project::{FELT, Project};
 #[test]
 fn control_characters_are_never_printed_raw() {
     let project = Project::new();
-    let yaml = "name: \"a\\e[2J\\u009b\\nb\"\nstatus: open\ntags: [\"\\a\"]\nx: \"\\e\"\ndue: \"\\e\"";
+    let yaml =
+        "name: \"a\\e[2J\\u009b\\nb\"\nstatus: open\ntags: [\"\\a\"]\nx: \"\\e\"\ndue: \"\\e\"";
     project.fiber("odd\x1b", yaml, "\x1b]0;title\x07 [[\x1b]]");
-    for args in [&["ls"][..], &["ls", "-j"], &["tree"], &["show", "odd"], &["check"], &["session"], &["rm", "odd"]] {
+    for args in [
+        &["ls"][..],
+        &["ls", "-j"],
+        &["tree"],
+        &["show", "odd"],
+        &["check"],
+        &["session"],
+        &["rm", "odd"],
+    ] {
         let ran = project.run(args);
         let printed = ran.stdout + &ran.stderr;
-        assert!(printed.contains("odd") && !printed.contains(|letter: char| letter.is_control() && letter != '\n'), "{printed:?}");
+        assert!(
+            printed.contains("odd")
+                && !printed.contains(|letter: char| letter.is_control() && letter != '\n'),
+            "{printed:?}"
+        );
     }
     assert_eq!(project.json(&["show", "odd"])["name"], "a\x1b[2J\u{9b}\nb");
 }
@@ -18,9 +31,20 @@ fn colour_is_only_for_those_who_want_it() {
     let project = Project::boatyard();
     let is_coloured = |names: &[&str]| {
         let mut ls = project.command(FELT, &["ls"]);
-        project.finish(ls.envs(names.iter().map(|name| (name, "1"))), "").stdout.contains('\x1b')
+        project
+            .finish(ls.envs(names.iter().map(|name| (name, "1"))), "")
+            .stdout
+            .contains('\x1b')
     };
-    assert_eq!([&[][..], &["CLICOLOR_FORCE"], &["CLICOLOR_FORCE", "NO_COLOR"]].map(is_coloured), [false, true, false]);
+    assert_eq!(
+        [
+            &[][..],
+            &["CLICOLOR_FORCE"],
+            &["CLICOLOR_FORCE", "NO_COLOR"]
+        ]
+        .map(is_coloured),
+        [false, true, false]
+    );
 }
 
 #[test]
@@ -48,11 +72,29 @@ fn every_verb_has_a_man_page_and_examples_that_parse() {
     project.ok(&["man", "pages"]);
     let felt = felt_cli::command();
     for verb in felt.get_subcommands() {
-        assert!(project.read(&format!("pages/felt-{}.1", verb.get_name())).contains("SYNOPSIS"));
-        let examples = verb.get_after_help().unwrap_or_else(|| panic!("{} has no examples", verb.get_name())).to_string();
-        for example in examples.lines().filter_map(|line| line.strip_prefix("  felt ")) {
-            let words = example.split('"').enumerate().flat_map(|(at, part)| if at % 2 == 1 { vec![part] } else { part.split_whitespace().collect() });
-            felt.clone().try_get_matches_from(["felt"].into_iter().chain(words)).unwrap_or_else(|error| panic!("{example}: {error}"));
+        assert!(
+            project
+                .read(&format!("pages/felt-{}.1", verb.get_name()))
+                .contains("SYNOPSIS")
+        );
+        let examples = verb
+            .get_after_help()
+            .unwrap_or_else(|| panic!("{} has no examples", verb.get_name()))
+            .to_string();
+        for example in examples
+            .lines()
+            .filter_map(|line| line.strip_prefix("  felt "))
+        {
+            let words = example.split('"').enumerate().flat_map(|(at, part)| {
+                if at % 2 == 1 {
+                    vec![part]
+                } else {
+                    part.split_whitespace().collect()
+                }
+            });
+            felt.clone()
+                .try_get_matches_from(["felt"].into_iter().chain(words))
+                .unwrap_or_else(|error| panic!("{example}: {error}"));
         }
     }
 }
@@ -66,7 +108,9 @@ fn bash_completes_ids() {
              $(complete -p felt | sed 's/.*-F //; s/ .*//') felt '{typed}' 2>/dev/null; echo \"${{COMPREPLY[@]}}\"",
             std::path::Path::new(FELT).parent().unwrap().display()
         );
-        project.finish(&mut project.command("bash", &["-c", &script]), "").stdout
+        project
+            .finish(&mut project.command("bash", &["-c", &script]), "")
+            .stdout
     };
     assert_eq!(complete("h"), "hull hull/\n");
     assert_eq!(complete("hull/planks/"), "hull/planks/rivets\n");

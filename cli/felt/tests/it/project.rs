@@ -30,7 +30,11 @@ impl Project {
         for name in ["home", "tmp"] {
             std::fs::create_dir(root.join(name)).unwrap();
         }
-        Self { cwd: root.clone(), root, _dir: dir }
+        Self {
+            cwd: root.clone(),
+            root,
+            _dir: dir,
+        }
     }
 
     pub(crate) fn new() -> Self {
@@ -43,13 +47,33 @@ impl Project {
     pub(crate) fn boatyard() -> Self {
         let project = Self::new();
         let fibers = [
-            ("hull", "name: Hull\ntags: [area]", "Start with [[planks#Steaming]]."),
-            ("hull/planks", "name: Oak planks\nstatus: active\ntags: [wood:oak, job]\ndue: 2026-06-01", "# Planks\n\n## Steaming\n\nAn hour an inch.\n\nThen clamp."),
-            ("hull/planks/rivets", "name: Copper rivets\nstatus: closed\ntags: [job]\nclosed-at: 2026-02-01\noutcome: Bought two hundred", ""),
-            ("rig", "name: Gaff rig\nstatus: open\ninputs:\n  - {id: weight, from: hull}\nmaker: Tern Sails", "Needs the [[hull]] and copper wire."),
+            (
+                "hull",
+                "name: Hull\ntags: [area]",
+                "Start with [[planks#Steaming]].",
+            ),
+            (
+                "hull/planks",
+                "name: Oak planks\nstatus: active\ntags: [wood:oak, job]\ndue: 2026-06-01",
+                "# Planks\n\n## Steaming\n\nAn hour an inch.\n\nThen clamp.",
+            ),
+            (
+                "hull/planks/rivets",
+                "name: Copper rivets\nstatus: closed\ntags: [job]\nclosed-at: 2026-02-01\noutcome: Bought two hundred",
+                "",
+            ),
+            (
+                "rig",
+                "name: Gaff rig\nstatus: open\ninputs:\n  - {id: weight, from: hull}\nmaker: Tern Sails",
+                "Needs the [[hull]] and copper wire.",
+            ),
         ];
         for (day, (id, yaml, body)) in (1..).zip(fibers) {
-            project.fiber(id, &format!("{yaml}\ncreated-at: 2026-01-0{day}T08:00:00Z"), body);
+            project.fiber(
+                id,
+                &format!("{yaml}\ncreated-at: 2026-01-0{day}T08:00:00Z"),
+                body,
+            );
         }
         project
     }
@@ -61,7 +85,10 @@ impl Project {
     }
 
     pub(crate) fn fiber(&self, id: &str, yaml: &str, body: &str) {
-        self.write(&format!(".felt/{id}/{}.md", fiber::id::basename(id)), format!("---\n{yaml}\n---\n\n{body}\n"));
+        self.write(
+            &format!(".felt/{id}/{}.md", fiber::id::basename(id)),
+            format!("---\n{yaml}\n---\n\n{body}\n"),
+        );
     }
 
     pub(crate) fn read(&self, path: &str) -> String {
@@ -75,18 +102,39 @@ impl Project {
     pub(crate) fn command(&self, program: &str, args: &[&str]) -> Command {
         let mut command = Command::new(program);
         command.args(args).current_dir(&self.cwd).env_clear();
-        command.env("PATH", std::env::var_os("PATH").unwrap()).env("TZ", "UTC").env("GIT_CONFIG_NOSYSTEM", "1");
-        command.env("HOME", self.root.join("home")).env("TMPDIR", self.root.join("tmp"));
-        command.stdin(Stdio::piped()).stdout(Stdio::piped()).stderr(Stdio::piped());
+        command
+            .env("PATH", std::env::var_os("PATH").unwrap())
+            .env("TZ", "UTC")
+            .env("GIT_CONFIG_NOSYSTEM", "1");
+        command
+            .env("HOME", self.root.join("home"))
+            .env("TMPDIR", self.root.join("tmp"));
+        command
+            .stdin(Stdio::piped())
+            .stdout(Stdio::piped())
+            .stderr(Stdio::piped());
         command
     }
 
     pub(crate) fn finish(&self, command: &mut Command, stdin: &str) -> Ran {
         let mut child = command.spawn().unwrap();
-        child.stdin.take().unwrap().write_all(stdin.as_bytes()).unwrap();
+        child
+            .stdin
+            .take()
+            .unwrap()
+            .write_all(stdin.as_bytes())
+            .unwrap();
         let output = child.wait_with_output().unwrap();
-        let text = |bytes| String::from_utf8(bytes).unwrap().replace(self.root.to_str().unwrap(), "ROOT");
-        Ran { code: output.status.code(), stdout: text(output.stdout), stderr: text(output.stderr) }
+        let text = |bytes| {
+            String::from_utf8(bytes)
+                .unwrap()
+                .replace(self.root.to_str().unwrap(), "ROOT")
+        };
+        Ran {
+            code: output.status.code(),
+            stdout: text(output.stdout),
+            stderr: text(output.stderr),
+        }
     }
 
     pub(crate) fn run(&self, args: &[&str]) -> Ran {
@@ -105,7 +153,10 @@ impl Project {
     #[track_caller]
     pub(crate) fn refuses(&self, args: &[&str], why: &str) {
         let ran = self.run(args);
-        assert!(ran.code == Some(1) && ran.stderr.contains(why), "{args:?}: {ran:?}");
+        assert!(
+            ran.code == Some(1) && ran.stderr.contains(why),
+            "{args:?}: {ran:?}"
+        );
     }
 
     #[track_caller]
@@ -117,13 +168,25 @@ impl Project {
     #[track_caller]
     pub(crate) fn ids(&self, args: &[&str]) -> String {
         let listing = self.json(args);
-        listing.as_array().unwrap().iter().map(|fiber| fiber["id"].as_str().unwrap()).collect::<Vec<_>>().join(" ")
+        listing
+            .as_array()
+            .unwrap()
+            .iter()
+            .map(|fiber| fiber["id"].as_str().unwrap())
+            .collect::<Vec<_>>()
+            .join(" ")
     }
 
     #[track_caller]
     pub(crate) fn git(&self, args: &str) -> String {
-        self.write("home/.gitconfig", "[user]\nname = Test\nemail = test@example.org\n[init]\ndefaultBranch = main\n");
-        let ran = self.finish(&mut self.command("git", &args.split(' ').collect::<Vec<_>>()), "");
+        self.write(
+            "home/.gitconfig",
+            "[user]\nname = Test\nemail = test@example.org\n[init]\ndefaultBranch = main\n",
+        );
+        let ran = self.finish(
+            &mut self.command("git", &args.split(' ').collect::<Vec<_>>()),
+            "",
+        );
         assert_eq!(ran.code, Some(0), "git {args}: {ran:?}");
         ran.stdout
     }

@@ -4,23 +4,52 @@ use std::process::{Child, Stdio};
 use crate::project::{FELT, Project};
 
 fn start(project: &Project, args: &[&str]) -> Child {
-    project.command(FELT, args).stdin(Stdio::null()).stdout(Stdio::null()).stderr(Stdio::null()).spawn().unwrap()
+    project
+        .command(FELT, args)
+        .stdin(Stdio::null())
+        .stdout(Stdio::null())
+        .stderr(Stdio::null())
+        .spawn()
+        .unwrap()
 }
 
 #[test]
 fn two_hundred_edits_at_once_all_land() {
     let project = Project::boatyard();
-    let edits: Vec<Child> = (0..200).map(|number| start(&project, &["edit", "rig", "-t", &format!("t{number}")])).collect();
-    assert_eq!(edits.into_iter().filter_map(|mut edit| edit.wait().ok()).filter(|status| status.success()).count(), 200);
-    assert_eq!(project.ok(&["show", "rig", "--field", "tags"]).lines().count(), 200);
+    let edits: Vec<Child> = (0..200)
+        .map(|number| start(&project, &["edit", "rig", "-t", &format!("t{number}")]))
+        .collect();
+    assert_eq!(
+        edits
+            .into_iter()
+            .filter_map(|mut edit| edit.wait().ok())
+            .filter(|status| status.success())
+            .count(),
+        200
+    );
+    assert_eq!(
+        project
+            .ok(&["show", "rig", "--field", "tags"])
+            .lines()
+            .count(),
+        200
+    );
 }
 
 #[test]
 fn one_of_many_adds_wins() {
     let project = Project::new();
-    let adds: Vec<Child> = (0..20).map(|number| start(&project, &["add", "same", &number.to_string()])).collect();
-    let outcomes = adds.into_iter().map(|mut add| add.wait().unwrap().success());
-    let winners: Vec<String> = outcomes.zip(0..).filter(|(won, _)| *won).map(|(_, number)| format!("{number}\n")).collect();
+    let adds: Vec<Child> = (0..20)
+        .map(|number| start(&project, &["add", "same", &number.to_string()]))
+        .collect();
+    let outcomes = adds
+        .into_iter()
+        .map(|mut add| add.wait().unwrap().success());
+    let winners: Vec<String> = outcomes
+        .zip(0..)
+        .filter(|(won, _)| *won)
+        .map(|(_, number)| format!("{number}\n"))
+        .collect();
     assert_eq!(winners, [project.ok(&["show", "same", "-d", "name"])]);
 }
 
@@ -30,14 +59,25 @@ fn a_kill_during_a_write_leaves_the_old_file_or_the_new() {
     let body = "word ".repeat(800_000) + "end";
     project.fiber("big", "name: Big", &body);
     let dir = project.root.join(".felt/big");
-    let temporaries = || dir.read_dir().unwrap().filter(|entry| entry.as_ref().unwrap().path().extension().unwrap() == "tmp").count();
+    let temporaries = || {
+        dir.read_dir()
+            .unwrap()
+            .filter(|entry| entry.as_ref().unwrap().path().extension().unwrap() == "tmp")
+            .count()
+    };
     // A temporary file that stays behind shows that a kill came in the middle of a write.
     for round in 0..500 {
-        let (before, mut edit) = (temporaries(), start(&project, &["edit", "big", "-o", &format!("round {round}")]));
+        let (before, mut edit) = (
+            temporaries(),
+            start(&project, &["edit", "big", "-o", &format!("round {round}")]),
+        );
         while temporaries() == before && edit.try_wait().unwrap().is_none() {}
         edit.kill().unwrap();
         edit.wait().unwrap();
-        assert_eq!(fiber::Fiber::read(&dir.join("big.md"), "big").unwrap().body, body);
+        assert_eq!(
+            fiber::Fiber::read(&dir.join("big.md"), "big").unwrap().body,
+            body
+        );
         if temporaries() == 5 {
             break;
         }
@@ -49,7 +89,8 @@ fn a_kill_during_a_write_leaves_the_old_file_or_the_new() {
 #[test]
 fn a_killed_move_is_finished_by_running_it_again() {
     let project = Project::boatyard();
-    (0..40).for_each(|number| project.fiber(&format!("n{number:02}"), "name: N", "[[hull/planks]]"));
+    (0..40)
+        .for_each(|number| project.fiber(&format!("n{number:02}"), "name: N", "[[hull/planks]]"));
     let held = fiber::Editor::open(&project.root.join(".felt/n20/n20.md")).unwrap();
     let mut nest = start(&project, &["nest", "hull/planks", "rig"]);
     while !project.read(".felt/n19/n19.md").contains("rig/planks") {
@@ -60,7 +101,11 @@ fn a_killed_move_is_finished_by_running_it_again() {
     nest.wait().unwrap();
     drop(held);
 
-    assert!(project.ok(&["nest", "hull/planks", "rig"]).starts_with("Nested hull/planks under rig as rig/planks\n"));
+    assert!(
+        project
+            .ok(&["nest", "hull/planks", "rig"])
+            .starts_with("Nested hull/planks under rig as rig/planks\n")
+    );
     assert_eq!(project.ok(&["check"]), "Check OK\n");
 }
 
@@ -72,5 +117,8 @@ fn a_write_keeps_the_mode_and_completes_an_old_ignore_file() {
     std::fs::set_permissions(&path, PermissionsExt::from_mode(0o600)).unwrap();
     project.ok(&["edit", "rig", "-t", "x"]);
     assert_eq!(path.metadata().unwrap().permissions().mode() & 0o777, 0o600);
-    assert_eq!(project.read(".felt/.gitignore"), "# Generated by felt\n*.md.lock\n.*.tmp\n");
+    assert_eq!(
+        project.read(".felt/.gitignore"),
+        "# Generated by felt\n*.md.lock\n.*.tmp\n"
+    );
 }

@@ -29,9 +29,16 @@ fn sync_merges_and_pushes_around_unstaged_work() {
     commit(&project, ".", &["add", "keel", "Keel"]);
     project.ok(&["edit", "oar", "-t", "unsaved"]);
 
-    assert!(project.ok(&["sync", "--push"]).starts_with("Fetching origin/main\n"));
+    assert!(
+        project
+            .ok(&["sync", "--push"])
+            .starts_with("Fetching origin/main\n")
+    );
     assert_eq!(project.ids(&["ls", "-s", "all"]), "oar sail keel");
-    assert_eq!(project.git("rev-parse HEAD"), project.git("-C ../remote rev-parse main"));
+    assert_eq!(
+        project.git("rev-parse HEAD"),
+        project.git("-C ../remote rev-parse main")
+    );
     assert_eq!(project.git("status --short"), " M .felt/oar/oar.md\n");
 }
 
@@ -48,7 +55,10 @@ fn a_conflict_is_left_to_be_resolved() {
     project.git("checkout --ours .");
     project.git("add .");
     project.refuses(&["sync"], "merge is in progress");
-    assert_eq!(fiber::git::operation_in_progress(&project.cwd), Some(fiber::git::Operation::Merge));
+    assert_eq!(
+        fiber::git::operation_in_progress(&project.cwd),
+        Some(fiber::git::Operation::Merge)
+    );
 }
 
 #[test]
@@ -70,6 +80,9 @@ fn a_worktree_has_operations_of_its_own() {
     let project = clones();
     project.git("worktree add ../side");
     project.write("here/.git/worktrees/side/index.lock", "");
-    assert_eq!(fiber::git::operation_in_progress(&project.root.join("side/.felt")), Some(fiber::git::Operation::Checkout));
+    assert_eq!(
+        fiber::git::operation_in_progress(&project.root.join("side/.felt")),
+        Some(fiber::git::Operation::Checkout)
+    );
     assert_eq!(fiber::git::operation_in_progress(&project.cwd), None);
 }
