@@ -138,7 +138,7 @@ async fn the_tree_is_shown_and_an_actor_can_be_restarted() {
         .await
         .expect(200, json!({"killed": true}));
     let restarted = async {
-        while daemon.get("/tree").await.json()["children"][2]["children"][0]["restarts"] != 1 {}
+        while daemon.get("/tree").await.json()["children"][2]["children"][1]["restarts"] != 1 {}
     };
     tokio::time::timeout(crate::rig::PATIENCE, restarted)
         .await

@@ -74,6 +74,43 @@ fn a_stop_waits_for_a_server_that_is_down() {
     rig.await_exit(&pid);
 }
 
+#[test]
+fn a_turn_that_was_taken_down_is_found_though_someone_else_loaded_the_thread() {
+    let (mut rig, thread) = Rig::running(&[shell(PROMPT, HOLD)]);
+    rig.await_file("pid");
+    (rig.daemon, rig.server) = (None, None);
+    rig.start_server();
+    assert!(rig.shuttle("logs task").contains("ended in mid-turn"));
+    rig.start_daemon();
+    wait_until("the thread is resumed", || {
+        rig.mock.has_seen("Mode: resume")
+    });
+    assert_eq!(rig.await_thread(), thread);
+}
+
+#[test]
+fn a_launch_with_no_answer_keeps_its_thread_until_the_server_can_say() {
+    let mut rig = Rig::idle(&[shell(PROMPT, HOLD)]);
+    let relay = Relay::insert(&mut rig);
+    rig.start_server();
+    rig.start_daemon();
+    relay.stall_at("turn/start", true);
+    let server = rig.server.take();
+    let reply = std::thread::scope(|scope| {
+        let reply = scope.spawn(|| rig.post("/dispatch", json!({"force": true})));
+        rig.await_file("pid");
+        drop(server);
+        reply.join().unwrap()
+    });
+    assert_eq!(reply.status, 502);
+    rig.start_server();
+    wait_until("the thread is resumed", || {
+        rig.mock.has_seen("Mode: resume")
+    });
+    assert_eq!(reply.json()["session_uuid"], rig.await_thread());
+    assert_eq!(rig.conversations().len(), 1);
+}
+
 /// Kills the daemon as it sends `method` in a launch, which is a resume if `prompts` is 2.
 fn kill_the_daemon_at(method: &'static str, reaches_server: bool, prompts: usize) {
     let mut rig = Rig::idle(&[]);

@@ -72,6 +72,7 @@ impl Relay {
                 drop(shared);
                 while trap.is_some() {
                     poll(&mut client)?;
+                    poll(&mut server)?;
                 }
             }
             if let Some(frame @ Message::Text(_)) = poll(&mut server)? {

@@ -10,8 +10,8 @@ use std::time::Duration;
 use lifecycle::{Activity, Key, Liveness, Run, Thread};
 use runtime::{Backoff, Child, Failure, Restart, Supervisor};
 
-use super::AppError;
 use super::requests::output_of;
+use super::{AppError, Turn};
 use crate::{Control, LiveWorker, Overview, Site};
 
 const RECONNECT: Backoff = Backoff {
@@ -117,12 +117,12 @@ impl Follower {
     async fn listen(&mut self) -> Result<String, AppError> {
         let LiveWorker { key, run, .. } = &*self.worker;
         let mut thread = self.site.join(key, run).await?;
-        // For a moment after a resume, the last turn may be the one that ended the run before.
-        let is_cut_off = thread.last_turn().is_some_and(|turn| {
-            turn.was_cut_off() && (thread.was_unloaded || turn.began_after(run.dispatched_at))
-        });
-        if is_cut_off {
-            return output_of(&mut thread).await;
+        if thread.last_turn().is_some_and(Turn::was_cut_off) {
+            // For a moment after a resume, the last turn may be the one that ended the run before.
+            let is_ours = |turn: Turn| turn.was_cut_off() && turn.is_of(run);
+            if thread.was_unloaded || thread.history(1).await?.pop().is_some_and(is_ours) {
+                return output_of(&mut thread).await;
+            }
         }
         self.failures = 0;
         loop {

@@ -145,12 +145,11 @@ impl Site {
         let is_prompted = async || match self.join(&locked.key, run).await {
             Err(AppError::Gone(_)) => Ok(false),
             Err(error) => Err(error),
-            Ok(mut thread) => Ok(thread.history(1).await?.pop().is_some_and(|turn| {
-                !run.is_resumed
-                    || turn.is_running()
-                    || turn.began_after(run.dispatched_at)
-                    || turn.has_message(&run.token)
-            })),
+            Ok(mut thread) => Ok(thread
+                .history(1)
+                .await?
+                .pop()
+                .is_some_and(|turn| turn.is_running() || turn.is_of(run))),
         };
         let is_prompted = block_on(async {
             if is_prompted().await? {

@@ -1,7 +1,7 @@
 //! What a thread is doing, kept current from its events. No I/O.
 
 use jiff::Timestamp;
-use lifecycle::{Activity, Phase};
+use lifecycle::{Activity, Phase, Run};
 use serde::{Deserialize, Serialize};
 use serde_json::{Value, json};
 
@@ -37,8 +37,11 @@ impl Turn {
         self.status == "interrupted" && self.completed_at.is_none()
     }
 
-    pub(super) fn began_after(&self, time: Timestamp) -> bool {
-        self.started_at > Some(time.as_second())
+    /// Whether it is a turn of this run. A resumed thread also has those of the runs before.
+    pub(super) fn is_of(&self, run: &Run) -> bool {
+        !run.is_resumed
+            || self.has_message(&run.token)
+            || self.started_at > Some(run.dispatched_at.as_second())
     }
 }
 

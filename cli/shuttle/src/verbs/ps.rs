@@ -15,7 +15,9 @@ pub(crate) struct Args {}
 pub(crate) struct Session {
     /// A tmux session's name, or on the app surface a thread's id.
     pub(crate) session: String,
-    surface: Surface,
+    /// Given only for a thread.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    surface: Option<Surface>,
     #[serde(skip_serializing_if = "Option::is_none")]
     pub(crate) fiber_id: Option<String>,
 }
@@ -68,7 +70,9 @@ pub(crate) fn sessions(overview: &Overview) -> Vec<Session> {
             .values()
             .find(|worker| worker.run.place_name() == session);
         Session {
-            surface: worker.map_or(Surface::Cli, |worker| worker.run.surface()),
+            surface: worker
+                .and_then(|worker| worker.run.thread())
+                .map(|_| Surface::App),
             fiber_id: card.map(|card| card.task().id.clone()),
             session,
         }
