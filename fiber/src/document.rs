@@ -19,12 +19,14 @@ const MAX_FRONTMATTER: usize = 1 << 20;
 #[derive(Clone, Debug)]
 pub(crate) struct Document {
     /// The encoding that the byte order mark names, if there is one.
-    pub mark: Option<&'static Encoding>,
+    mark: Option<&'static Encoding>,
+    /// Whether the file's lines end in CR alone. Here they end in LF.
+    bare_returns: bool,
     /// Any blank lines, and the opening fence's line.
-    pub opening: String,
+    opening: String,
     pub yaml: String,
     /// The closing fence's line.
-    pub closing: String,
+    closing: String,
     /// UTF-8, unless the author's own bytes are not.
     pub body: Vec<u8>,
 }
@@ -34,6 +36,7 @@ impl Document {
         let fence = || "---\n".to_owned();
         Self {
             mark: None,
+            bare_returns: false,
             opening: fence(),
             yaml: String::new(),
             closing: fence(),
@@ -42,7 +45,7 @@ impl Document {
     }
 
     pub(crate) fn split(bytes: &[u8]) -> Result<Self, Fault> {
-        let (mark, text) = match Encoding::for_bom(bytes) {
+        let (mark, mut text) = match Encoding::for_bom(bytes) {
             None => (None, Cow::Borrowed(bytes)),
             Some((mark, length)) if mark == UTF_8 => (Some(mark), bytes[length..].into()),
             Some((mark, _)) => {
@@ -51,6 +54,10 @@ impl Document {
                 (Some(mark), text.into_owned().into_bytes().into())
             }
         };
+        let bare_returns = text.starts_with(b"---\r") && !text.contains(&b'\n');
+        if bare_returns {
+            substitute(text.to_mut(), b'\r', b'\n');
+        }
         let start = opening_length(&text).ok_or_else(|| why_no_opening(&text))?;
         let mut end = start;
         let fence = lines(&text[start..]).find(|line| {
@@ -74,6 +81,7 @@ impl Document {
         })?;
         Ok(Self {
             mark,
+            bare_returns,
             opening: head[..start].to_owned(),
             yaml: head[start..end].to_owned(),
             closing: head[end..].to_owned(),
@@ -84,7 +92,10 @@ impl Document {
     pub(crate) fn to_bytes(&self) -> Vec<u8> {
         let mark = if self.mark.is_some() { "\u{feff}" } else { "" };
         let head = [mark, &self.opening, &self.yaml, &self.closing].concat();
-        let bytes = [head.as_bytes(), &self.body].concat();
+        let mut bytes = [head.as_bytes(), &self.body].concat();
+        if self.bare_returns {
+            substitute(&mut bytes, b'\n', b'\r');
+        }
         let unit_bytes = match self.mark {
             Some(mark) if mark == UTF_16BE => u16::to_be_bytes,
             Some(mark) if mark != UTF_8 => u16::to_le_bytes,
@@ -129,6 +140,10 @@ impl Document {
         } else {
             text.to_owned()
         }
+    }
+
+    pub(crate) fn has_body(&self) -> bool {
+        self.body.iter().any(u8::is_ascii_graphic) || !self.body_text().is_empty()
     }
 
     /// The label of a legacy `(label)=` line at the start of the body, and where that line lies.
@@ -207,7 +222,9 @@ pub(crate) fn lacks_frontmatter(path: &Path) -> bool {
         return false;
     }
     let (text, ..) = UTF_8.decode(&start);
-    opening_length(text.as_bytes()).is_none() && !text.starts_with("<<<<<<< ")
+    opening_length(text.as_bytes()).is_none()
+        && !text.starts_with("---\r")
+        && !text.starts_with("<<<<<<< ")
 }
 
 fn check_size(file: usize, frontmatter: usize) -> Result<(), Fault> {
@@ -227,6 +244,12 @@ pub(crate) fn lines(mut text: &[u8]) -> impl Iterator<Item = &[u8]> {
         let length = memchr::memchr(b'\n', text).map_or(text.len(), |end| end + 1);
         text.split_off(..length).filter(|line| !line.is_empty())
     })
+}
+
+fn substitute(text: &mut [u8], old: u8, new: u8) {
+    text.iter_mut()
+        .filter(|byte| **byte == old)
+        .for_each(|byte| *byte = new);
 }
 
 fn line_at(text: &[u8], offset: usize) -> usize {
@@ -252,7 +275,7 @@ fn why_no_opening(text: &[u8]) -> Fault {
     } else if text.iter().take(2).any(|byte| *byte == 0) {
         "not UTF-8, and perhaps UTF-16 without a byte order mark; save the file as UTF-8"
     } else if text.starts_with(b"---\r") {
-        "lines end in a bare carriage return; save the file with LF or CRLF line ends"
+        "some lines end in a bare carriage return; save the file with LF or CRLF line ends"
     } else {
         "no frontmatter; a fiber starts with a `---` line"
     };

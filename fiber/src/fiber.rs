@@ -157,17 +157,20 @@ impl Fiber {
 
     /// Parses the bytes of a fiber file. `path` is only recorded, and named in errors.
     pub fn parse(bytes: &[u8], path: &Path, id: &str) -> Result<Self> {
-        let parsed = Document::split(bytes)
-            .and_then(|document| Self::from_parts(&document, &document.frontmatter()?));
+        let at = |fault: Fault| fault.at(path);
+        let document = Document::split(bytes).map_err(at)?;
+        let fiber =
+            Self::from_frontmatter(&document, &document.frontmatter().map_err(at)?).map_err(at)?;
         Ok(Self {
             id: id.to_owned(),
             path: path.to_owned(),
-            ..parsed.map_err(|fault| fault.at(path))?
+            body: document.body_text(),
+            ..fiber
         })
     }
 
-    /// All that the file's contents say.
-    pub(crate) fn from_parts(
+    /// The fields that come from frontmatter.
+    pub(crate) fn from_frontmatter(
         document: &Document,
         frontmatter: &Frontmatter,
     ) -> Result<Self, Fault> {
@@ -203,7 +206,7 @@ impl Fiber {
             extras: extras(frontmatter)
                 .map(|(key, node)| (key.clone(), node.to_json()))
                 .collect(),
-            body: document.body_text(),
+
             flaws: natives.flaws,
             ..Self::default()
         })

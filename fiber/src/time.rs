@@ -1,10 +1,22 @@
 //! Times as people and their editors write them.
 
 use std::fmt;
+use std::sync::LazyLock;
 
 use jiff::Timestamp;
 use jiff::civil::{Date, DateTime};
 use jiff::tz::{Offset, TimeZone};
+
+/// `TimeZone::system` first lists the whole time zone database, which takes a third of an edit's time.
+static LOCAL_ZONE: LazyLock<TimeZone> = LazyLock::new(|| {
+    let rules = std::env::var_os("TZ")
+        .is_none()
+        .then(|| std::fs::read("/etc/localtime").ok());
+    rules
+        .flatten()
+        .and_then(|rules| TimeZone::tzif("Local", &rules).ok())
+        .unwrap_or_else(TimeZone::system)
+});
 
 /// An instant, with the offset that it was written in. It displays as RFC 3339.
 ///
@@ -31,7 +43,7 @@ impl Time {
     pub fn local(timestamp: Timestamp) -> Self {
         Self {
             timestamp,
-            offset: TimeZone::system().to_offset(timestamp),
+            offset: LOCAL_ZONE.to_offset(timestamp),
         }
     }
 

@@ -60,10 +60,10 @@ impl Entry {
         let (bytes, _) = document::read(&file.path)?;
         let parsed = Document::split(&bytes).and_then(|document| {
             let frontmatter = document.frontmatter()?;
-            let mut fiber = Fiber::from_parts(&document, &frontmatter)?;
+
             Ok(Self {
-                has_body: !std::mem::take(&mut fiber.body).is_empty(),
-                fiber,
+                fiber: Fiber::from_frontmatter(&document, &frontmatter)?,
+                has_body: document.has_body(),
                 file: FiberFile::default(),
                 links: links::in_body(&document.body),
                 extras_yaml: match fiber::extras_yaml(&frontmatter) {

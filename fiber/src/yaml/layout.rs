@@ -191,6 +191,7 @@ impl<'a> Layout<'a> {
                 style: ScalarStyle::Plain { .. },
                 ..
             } if self.is_omitted(event, &range) => {
+                // On a later line, an anchor or tag would be the next key's.
                 let end = self.skip_properties(from, line_end(self.text, from));
                 return Some(Spot {
                     start: end,
@@ -265,9 +266,7 @@ pub(super) fn line_start(text: &str, at: usize) -> usize {
 
 /// Where the line's own text ends, before any `\r\n` or `\n`.
 pub(super) fn line_end(text: &str, at: usize) -> usize {
-    text[at..]
-        .find(['\r', '\n'])
-        .map_or(text.len(), |end| at + end)
+    memchr::memchr2(b'\r', b'\n', &text.as_bytes()[at..]).map_or(text.len(), |end| at + end)
 }
 
 pub(super) fn next_line(text: &str, at: usize) -> usize {

@@ -4,9 +4,10 @@
 //! text that holds anything but strings is read a second time, by the shape that the first found.
 
 use std::cell::Cell;
-use std::collections::HashSet;
+
 use std::fmt;
 
+use foldhash::HashSet;
 use serde::de::{
     self, Deserialize, DeserializeSeed, Deserializer, MapAccess, SeqAccess, VariantAccess, Visitor,
 };
@@ -239,7 +240,7 @@ impl<'de> Visitor<'de> for Shape<'_> {
 
     fn visit_map<A: MapAccess<'de>>(self, mut map: A) -> Result<Node, A::Error> {
         self.spend(0)?;
-        let (mut entries, mut seen) = (Vec::new(), HashSet::new());
+        let (mut entries, mut seen) = (Vec::new(), HashSet::default());
         while let Some(key) = map.next_key_seed(KeyText(self.top.then_some(&mut seen)))? {
             self.spend(key.len())?;
             entries.push((key, map.next_value_seed(Self { top: false, ..self })?));

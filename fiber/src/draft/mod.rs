@@ -1,6 +1,9 @@
 //! A fiber's text in memory, and the changes that can be made to it.
 
-use std::collections::BTreeMap;
+mod text;
+mod upkeep;
+
+use std::collections::HashMap;
 use std::path::Path;
 
 use serde_json::Value;
@@ -8,8 +11,8 @@ use serde_json::Value;
 use crate::document::{self, Document};
 use crate::error::{Error, Result, refuse};
 use crate::key::TITLE;
-use crate::yaml::{self, Edit, New, Node, Place};
-use crate::{Fiber, Key, Status, Time, fiber, links};
+use crate::yaml::{Edit, New, Node, Place};
+use crate::{Fiber, Key, Status, Time, fiber};
 
 /// A fiber being changed. Each setter touches only the bytes of its own key, or fails and touches none.
 ///
@@ -52,7 +55,7 @@ impl Draft {
 
     fn from_document(document: Document, path: &Path, id: &str) -> Result<Self> {
         let parsed = document.frontmatter().map_err(|fault| fault.at(path))?;
-        let fiber = Fiber::from_parts(&document, &parsed).map_err(|fault| fault.at(path))?;
+        let fiber = Fiber::from_frontmatter(&document, &parsed).map_err(|fault| fault.at(path))?;
         Ok(Self {
             edit: Edit {
                 text: document.yaml.clone(),
@@ -62,6 +65,7 @@ impl Draft {
             fiber: Fiber {
                 id: id.to_owned(),
                 path: path.to_owned(),
+                body: document.body_text(),
                 ..fiber
             },
             document,
@@ -80,44 +84,6 @@ impl Draft {
     /// The file's contents, with the changes so far.
     pub fn to_bytes(&self) -> Vec<u8> {
         self.document.to_bytes()
-    }
-
-    /// The line of the file, counted from one, on which the body starts.
-    pub fn body_start_line(&self) -> usize {
-        self.document.body_start_line()
-    }
-
-    /// A top-level key as lines of text: a scalar as written but unquoted, a list of scalars one to
-    /// a line, and anything else as YAML. A key that is missing or null gives no lines.
-    pub fn field(&self, key: &str) -> String {
-        let parsed = &self.edit.parsed;
-        let exact = parsed.entries.iter().find(|(spelled, _)| spelled == key);
-        let native = || parsed.find(Key::from_yaml(key)?.yaml());
-        let title = || parsed.find(TITLE).filter(|_| key == Key::Name.yaml());
-        let Some((_, node)) = exact.or_else(native).or_else(title) else {
-            return String::new();
-        };
-        let lines = match node {
-            _ if key == Key::Tags.yaml() => {
-                Some(self.fiber.tags.iter().map(String::as_str).collect())
-            }
-            Node::Scalar(_, yaml::Kind::Null) => Some(Vec::new()),
-            Node::Scalar(..) if key == Key::Status.yaml() => {
-                Some(self.fiber.status.iter().map(Status::as_str).collect())
-            }
-            Node::Scalar(text, _) => Some(vec![text.strip_suffix('\n').unwrap_or(text)]),
-            Node::List(items) => items.iter().map(Node::text).collect(),
-            Node::Map(_) => None,
-        };
-        lines.map_or_else(
-            || yaml::document(node),
-            |lines| lines.into_iter().flat_map(|line| [line, "\n"]).collect(),
-        )
-    }
-
-    /// The extras as YAML, sorted by key.
-    pub fn extras_yaml(&self) -> String {
-        fiber::extras_yaml(&self.edit.parsed)
     }
 
     /// Sets the name, which must not be blank.
@@ -177,13 +143,15 @@ impl Draft {
             _ if tags.is_empty() => return self.set_native(Key::Tags, None),
             // An item such as `2025` stays the number that it is, and so keeps its bytes.
             Some(Node::List(items)) => {
-                let kept = |tag| {
-                    items
-                        .iter()
-                        .find(|item| item.text().map(str::trim) == Some(tag))
-                };
+                let kept: HashMap<&str, &Node> = items
+                    .iter()
+                    .filter_map(|item| Some((item.text()?.trim(), item)))
+                    .collect();
                 tags.iter()
-                    .map(|tag| kept(*tag).map_or_else(|| (*tag).into(), Node::to_json))
+                    .map(|tag| {
+                        kept.get(tag)
+                            .map_or_else(|| (*tag).into(), |item| item.to_json())
+                    })
                     .collect()
             }
             Some(_) if !self.fiber.tags.is_empty() && !tags.concat().contains(',') => {
@@ -267,74 +235,6 @@ impl Draft {
         self.change(&path.join("."), |edit| edit.remove(path))
     }
 
-    /// Renames the legacy `title` key to `name`, or drops it if there is a name.
-    pub(crate) fn retire_title(&mut self) -> Result<()> {
-        let Some((title, _)) = self.edit.parsed.find(TITLE).cloned() else {
-            return Ok(());
-        };
-        let name = self.edit.parsed.find(Key::Name.yaml()).cloned();
-        self.change(TITLE, |edit| match name {
-            Some((_, name)) if name.text().is_some_and(|name| !name.trim().is_empty()) => {
-                edit.remove(&[&title])
-            }
-            Some((blank, _)) => edit
-                .remove(&[&blank])
-                .and_then(|()| edit.rename(&title, Key::Name.yaml())),
-            None => edit.rename(&title, Key::Name.yaml()),
-        })
-    }
-
-    /// Drops a legacy `(label)=` line from the start of the body, with one blank line after it.
-    pub(crate) fn strip_anchor(&mut self) {
-        if let Some((_, mut line)) = self.document.anchor() {
-            let next = document::lines(&self.document.body[line.end..]).next();
-            line.end += next
-                .filter(|next| next.trim_ascii().is_empty())
-                .map_or(0, <[u8]>::len);
-            self.document.body.drain(line);
-            self.fiber.body = self.document.body_text();
-        }
-    }
-
-    /// The target of every link and input, in order.
-    pub(crate) fn targets(&self) -> Vec<String> {
-        let links = links::occurrences(&self.document.body)
-            .into_iter()
-            .map(|(link, _)| link.target);
-        links
-            .chain(self.fiber.inputs().map(|input| input.source.to_owned()))
-            .collect()
-    }
-
-    /// Replaces the targets of links and inputs, and nothing else about them.
-    pub(crate) fn retarget(&mut self, new_targets: &BTreeMap<String, String>) -> Result<()> {
-        let inputs = self.fiber.inputs().filter_map(|input| {
-            Some((
-                input.index,
-                input.spelled_with(new_targets.get(input.source)?),
-            ))
-        });
-        for (index, from) in inputs.collect::<Vec<_>>() {
-            self.set(&["inputs", &index.to_string(), "from"], from)?;
-        }
-        let old = &self.document.body;
-        let mut links = links::occurrences(old);
-        links.sort_by_key(|(_, range)| range.start);
-        let (mut body, mut copied) = (Vec::new(), 0);
-        for (link, range) in links {
-            if let (Some(new), Some(before)) =
-                (new_targets.get(&link.target), old.get(copied..range.start))
-            {
-                body.extend([before, new.as_bytes()].concat());
-                copied = range.end;
-            }
-        }
-        body.extend(&old[copied..]);
-        self.document.body = body;
-        self.fiber.body = self.document.body_text();
-        Ok(())
-    }
-
     fn set_text(&mut self, key: Key, text: &str) -> Result<()> {
         self.set_native(
             key,
@@ -384,27 +284,27 @@ impl Draft {
                 path.display()
             ))
         })?;
-        let document = Document {
-            yaml: edit.text.clone(),
-            ..self.document.clone()
-        };
-        let fiber = Fiber::from_parts(&document, &edit.parsed).map_err(|fault| fault.at(path))?;
+        let old_yaml = std::mem::replace(&mut self.document.yaml, edit.text.clone());
+        let read =
+            Fiber::from_frontmatter(&self.document, &edit.parsed).map_err(|fault| fault.at(path));
+        let fiber = read.inspect_err(|_| self.document.yaml = old_yaml)?;
         let Fiber {
             id,
             path,
             modified_at,
+            body,
             ..
         } = std::mem::take(&mut self.fiber);
-        *self = Self {
-            document,
+        (self.edit, self.fiber) = (
             edit,
-            fiber: Fiber {
+            Fiber {
                 id,
                 path,
                 modified_at,
+                body,
                 ..fiber
             },
-        };
+        );
         Ok(())
     }
 }
