@@ -81,6 +81,10 @@ pub(crate) struct Runtime<'a> {
     #[serde(skip_serializing_if = "Option::is_none")]
     #[schema(value_type = Option<String>, nullable = false)]
     phase: Option<Phase>,
+    /// What it needs the user for, or what limits it. The words may be the agent's own.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    #[schema(nullable = false)]
+    phase_reason: Option<&'a str>,
     #[serde(flatten)]
     thread: Option<ThreadFacts>,
 }
@@ -308,6 +312,7 @@ impl<'a> Runtime<'a> {
             started_at: run.dispatched_at.as_millisecond(),
             last_activity_at: activity.at.unwrap_or(run.dispatched_at).as_millisecond(),
             phase: Some(activity.phase).filter(|phase| *phase != Phase::Unknown),
+            phase_reason: activity.detail.as_deref(),
         }
     }
 }

@@ -42,6 +42,7 @@ impl Rig {
             agent: &self.agent,
             session,
             prompt,
+            hooks: None,
             shared_host,
         });
         let script = self

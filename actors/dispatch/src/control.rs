@@ -12,6 +12,7 @@ use tokio::sync::watch;
 
 use crate::dispatcher::{Dispatcher, Message};
 use crate::heartbeat::Pulse;
+use crate::state::Bells;
 use crate::watcher::Watched;
 use crate::{Applied, Error, Overview, Site};
 
@@ -30,6 +31,7 @@ struct Shared {
     pulse: Mutex<Pulse>,
     /// What each run's watcher last reported, by the run's token.
     activity: Mutex<HashMap<String, Activity>>,
+    bells: Arc<Bells>,
     overview: watch::Sender<Arc<Overview>>,
     dispatcher: Handle<Message>,
 }
@@ -43,6 +45,7 @@ impl Control {
             overview: watch::Sender::new(Arc::new(Overview::booting(settings.current()))),
             dispatcher: Handle::new(),
             activity: Mutex::default(),
+            bells: Bells::new(),
             site,
             settings,
             stores,
@@ -182,6 +185,10 @@ impl Control {
 
     pub(crate) fn wake(&self) {
         self.0.dispatcher.cast(Message::Wake);
+    }
+
+    pub(crate) fn bells(&self) -> &Arc<Bells> {
+        &self.0.bells
     }
 
     pub(crate) fn activity(&self) -> MutexGuard<'_, HashMap<String, Activity>> {

@@ -45,6 +45,13 @@ impl Site {
             }
             family.end().map_err(Error::Unending)?;
         }
+        // The run may have been too short, or the daemon away, for its watcher to have done this.
+        if let Err(error) = self.note_session(locked) {
+            tracing::warn!(
+                fiber = location.id,
+                "cannot record a worker's session: {error}"
+            );
+        }
         self.conclude(locked, location, dir.exit())?;
         dir.retire();
         Ok(())

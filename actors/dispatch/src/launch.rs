@@ -199,6 +199,7 @@ impl Site {
                     path: &dir.prompt(),
                     len: prompt.len(),
                 },
+                hooks: Some(&dir.hooks()),
                 shared_host: self.settings.host.class.is_shared(),
             });
             dir.prepare(self.env(), &run, &prompt, &command_line)

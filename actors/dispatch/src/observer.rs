@@ -113,6 +113,7 @@ impl Site {
         observer.read_all(self)?;
         observer.note_panes(Tmux::new(self.env()).worker_panes().unwrap_or_default());
         let mut world = observer.world(self, &index, |_| Activity::default());
+        self.read_activities(&mut world);
         world.quarantine = heartbeat::read(&self.paths).and_then(|beat| beat.quarantine);
         let now = Timestamp::now();
         let reasons = plan(&world, now).reasons;

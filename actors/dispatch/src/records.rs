@@ -7,12 +7,12 @@ use std::io;
 use std::path::{Path, PathBuf};
 use std::time::Duration;
 
-use config::Paths;
 use fiber::fs::FileLock;
 use lifecycle::{Key, Record};
 use serde::{Deserialize, Serialize};
 
 use crate::Error;
+use crate::history::History;
 use crate::run_dir::create_private_dir;
 
 const VERSION: u32 = 1;
@@ -29,12 +29,14 @@ struct Stored<R> {
 #[derive(Clone, Debug)]
 pub(crate) struct Records {
     pub(crate) dir: PathBuf,
+    pub(crate) history: History,
 }
 
 impl Records {
-    pub(crate) fn new(paths: &Paths) -> Self {
+    pub(crate) fn new(history: History) -> Self {
         Self {
-            dir: paths.data_dir.join("records"),
+            dir: history.paths.data_dir.join("records"),
+            history,
         }
     }
 
@@ -95,6 +97,7 @@ impl Records {
             saved: record.clone(),
             record,
             path,
+            history: self.history.clone(),
             _lock: lock,
         })
     }
@@ -105,6 +108,7 @@ pub(crate) struct LockedRecord {
     pub(crate) record: Record,
     saved: Record,
     path: PathBuf,
+    history: History,
     _lock: FileLock,
 }
 
@@ -112,6 +116,8 @@ impl LockedRecord {
     /// Makes the record durable, if it has changed.
     pub(crate) fn save(&mut self) -> Result<(), Error> {
         if self.record != self.saved {
+            self.history
+                .note_change(&self.key, &self.saved, &self.record);
             serde_json::to_vec_pretty(&Stored {
                 version: VERSION,
                 record: &self.record,

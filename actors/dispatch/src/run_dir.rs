@@ -10,12 +10,14 @@ use std::os::unix::fs::{DirBuilderExt, OpenOptionsExt};
 use std::path::{Path, PathBuf};
 
 use config::{Env, Paths};
-use harness::ThreadSettings;
+use harness::{Harness, ThreadSettings};
 use lifecycle::{Exit, Key, Run};
 
 use crate::process::RUN_VARIABLE;
 
 pub(crate) const FIBER_PATH_VARIABLE: &str = "SHUTTLE_FIBER_PATH";
+/// Leads a worker's hooks to its task's record.
+pub(crate) const KEY_VARIABLE: &str = "SHUTTLE_TASK";
 /// How many of a task's runs keep their output.
 const RUNS_KEPT: usize = 20;
 const TAIL_LINES: usize = 12;
@@ -44,6 +46,14 @@ impl RunDir {
         Self(paths.data_dir.join("runs").join(key.as_str()).join(token))
     }
 
+    pub(crate) fn file(&self, name: &str) -> PathBuf {
+        self.0.join(name)
+    }
+
+    pub(crate) fn hooks(&self) -> PathBuf {
+        self.0.join("hooks")
+    }
+
     pub(crate) fn script(&self) -> PathBuf {
         self.0.join("launch.sh")
     }
@@ -60,6 +70,11 @@ impl RunDir {
         command_line: &str,
     ) -> io::Result<()> {
         create_private_dir(&self.0)?;
+        for (name, text) in Harness::from_name(&run.harness).hook_files() {
+            let file = self.hooks().join(name);
+            create_private_dir(file.parent().unwrap_or(&self.0))?;
+            create_private(&file)?.write_all(text.as_bytes())?;
+        }
         create_private(&self.prompt())?.write_all(prompt.as_bytes())?;
         create_private(&self.script())?
             .write_all(self.script_text(env, run, command_line)?.as_bytes())
@@ -99,7 +114,15 @@ impl RunDir {
             Some(value) => format!("export {name}={}\n", quote(value)),
             None => format!("unset {name}\n"),
         };
-        let variables: String = worker_variables(env, run).map(line).collect();
+        let key = self
+            .0
+            .parent()
+            .and_then(Path::file_name)
+            .map(|key| key.to_string_lossy().into_owned());
+        let variables: String = worker_variables(env, run)
+            .chain([(KEY_VARIABLE, key)])
+            .map(line)
+            .collect();
         let exe = std::env::current_exe()?;
         // A login profile may reset PATH, so it is set here: our binaries, the profile's, the daemon's.
         Ok(format!(
@@ -207,6 +230,7 @@ impl RunDir {
         for file in [self.prompt(), self.script()] {
             std::fs::remove_file(file).ok();
         }
+        std::fs::remove_dir_all(self.hooks()).ok();
         let siblings = self
             .0
             .parent()

@@ -7,6 +7,7 @@ use lifecycle::{Key, Liveness, Node, Run, Task};
 use stores::{Location, Settings};
 
 use crate::app::Sightings;
+use crate::history::History;
 use crate::process::{Processes, RUN_VARIABLE};
 use crate::records::Records;
 use crate::run_dir::{RunDir, tidy};
@@ -28,7 +29,7 @@ impl Site {
         let paths = Arc::new(settings.env.paths());
         let processes = Processes::of_this_system();
         Self {
-            records: Records::new(&paths),
+            records: Records::new(History::new(settings.env.clone())),
             node: processes.node(),
             sightings: Sightings::default(),
             processes,

@@ -171,6 +171,27 @@ impl<'a> Tmux<'a> {
         self.on_pane(process.pid, &process.pane_id, capture_command)
     }
 
+    /// What the pane shows now. tmux writes to `signal`, once, when the pane next prints anything.
+    pub(crate) fn screen(
+        &self,
+        process: &Process,
+        signal: Option<&Path>,
+    ) -> Result<String, TmuxError> {
+        let notifier = signal.map(|file| {
+            let file = harness::quote(&file.to_string_lossy());
+            let shell = format!(r#"exec bash -c 'read -rn1 && echo >"$0"' {file}"#);
+            // tmux expands formats and times in it, and reads quotes as a shell does.
+            harness::quote(&shell.replace('#', "##").replace('%', "%%"))
+        });
+        self.on_pane(process.pid, &process.pane_id, |pane| {
+            let capture = format!("capture-pane -p -J -t {pane}");
+            match notifier {
+                Some(notifier) => format!("{capture} ; pipe-pane -t {pane} {notifier}"),
+                None => capture,
+            }
+        })
+    }
+
     /// Ends the pane's session, and returns what was on it.
     pub(crate) fn capture_and_kill(&self, process: &Process) -> Result<String, TmuxError> {
         self.on_pane(process.pid, &process.pane_id, |pane| {

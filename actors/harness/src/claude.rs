@@ -1,12 +1,54 @@
 //! Claude Code.
 
-use std::path::PathBuf;
+use std::collections::HashSet;
+use std::ops::ControlFlow;
+use std::path::{Path, PathBuf};
 
 use config::Paths;
+use jiff::Timestamp;
+use lifecycle::{Activity, Phase};
+use serde::Deserialize;
+use serde_json::Value;
 
 use crate::command::Command;
-use crate::transcript::entries;
-use crate::{Launch, Session};
+use crate::lines::entries_backwards;
+use crate::state::{Dialogs, activity};
+use crate::transcript::{Reply, entries, has_suffix};
+use crate::{EventKind, Launch, Reading, Session, Subject, Tokens};
+
+/// A plugin, because a second `--settings` would displace the user's own.
+pub(crate) const HOOK_FILES: &[(&str, &str)] = &[
+    (
+        "plugin/.claude-plugin/plugin.json",
+        r#"{"name": "shuttle-worker"}"#,
+    ),
+    (
+        "plugin/hooks/hooks.json",
+        include_str!("../hooks/claude.json"),
+    ),
+];
+
+pub(crate) const DIALOGS: Dialogs = &[
+    ("Trust this folder?", "asks whether to trust this folder"),
+    ("Select login method", "asks you to log in"),
+    (
+        "Choose the text style",
+        "asks you to finish its first-time setup",
+    ),
+    (
+        "Detected a custom API key",
+        "asks whether to use an API key",
+    ),
+    (
+        "running in Bypass Permissions mode",
+        "asks you to accept bypass permissions mode",
+    ),
+    (
+        "MCP server found in this project",
+        "asks whether to use the project's MCP server",
+    ),
+    ("Resume from summary", "asks how to resume its session"),
+];
 
 /// The prompt always goes by stdin, where it has no size limit, cannot be taken for an option or a
 /// subcommand, and still leaves the session interactive. A resume repeats every flag, because the
@@ -30,6 +72,7 @@ pub(crate) fn command_line(launch: &Launch<'_>) -> String {
         });
     Command::new(launch)
         .option("--session-id", new_id)
+        .option("--plugin-dir", launch.hook_path("plugin").as_deref())
         .flag("-p", agent.headless)
         .option("--provider", agent.provider.as_deref())
         .option("--model", agent.model.as_deref())
@@ -44,4 +87,131 @@ pub(crate) fn transcript(paths: &Paths, session_id: &str) -> Option<PathBuf> {
     entries(&paths.claude_projects)
         .map(|project| project.join(format!("{session_id}.jsonl")))
         .find(|file| file.is_file())
+}
+
+/// The file that each process keeps about itself.
+#[derive(Deserialize)]
+#[serde(rename_all = "camelCase")]
+struct Status {
+    session_id: String,
+    started_at: i64,
+    status: Option<String>,
+    status_updated_at: Option<i64>,
+    prompted_at: Option<i64>,
+    waiting_for: Option<String>,
+}
+
+/// The status file decides. Hooks miss an interrupt and a dialog's answer, and `Stop` also fires for
+/// a turn that another hook then continues, so they only add the reasons.
+pub(crate) fn read_state(paths: &Paths, subject: &Subject<'_>) -> Reading {
+    let heard = subject.heard;
+    let (source, status) = find_status(paths, subject);
+    let is_prompted = heard.is_prompted
+        || status
+            .as_ref()
+            .is_some_and(|status| status.prompted_at.is_some());
+    // It is idle before its first turn too, and for a moment after it has taken a prompt.
+    let has_answered = status
+        .as_ref()
+        .is_some_and(|status| match status.prompted_at {
+            Some(prompted_at) => status.status_updated_at >= Some(prompted_at),
+            None => heard.kind == Some(EventKind::Stop),
+        });
+    let said = heard.activity.clone();
+    let has_failed = heard.kind == Some(EventKind::Stop) && said.phase != Phase::Waiting;
+    let changed_at = status
+        .as_ref()
+        .and_then(|status| Timestamp::from_millisecond(status.status_updated_at?).ok());
+    let at = changed_at.max(said.at);
+    let is_hook_newer =
+        said.at.map(Timestamp::as_millisecond) > changed_at.map(Timestamp::as_millisecond);
+    let activity = match status.as_ref().and_then(|status| status.status.as_deref()) {
+        Some("busy") => activity(Phase::Working, None, at),
+        _ if has_failed => said,
+        Some("waiting") if said.phase == Phase::Attention => said,
+        Some("waiting") => {
+            let what = status
+                .as_ref()
+                .and_then(|status| status.waiting_for.as_deref());
+            activity(
+                Phase::Attention,
+                Some(what.unwrap_or("is showing a dialog")),
+                at,
+            )
+        }
+        Some("idle") if said.phase == Phase::Working && is_hook_newer => said,
+        Some("idle") if has_answered && heard.kind != Some(EventKind::SessionEnd) => {
+            activity(Phase::Waiting, None, at)
+        }
+        _ if said.phase == Phase::Waiting => Activity::default(),
+        _ => said,
+    };
+    Reading {
+        activity,
+        session: subject.session.map(str::to_owned),
+        sources: vec![source],
+        wants_screen: !is_prompted,
+    }
+}
+
+/// The status, and the file that holds it or else the directory where that will appear.
+fn find_status(paths: &Paths, subject: &Subject<'_>) -> (PathBuf, Option<Status>) {
+    // A wrapper may have moved the settings directory, and the transcript shows where to.
+    let settings = subject
+        .heard
+        .transcript
+        .as_ref()
+        .and_then(|file| file.ancestors().nth(3));
+    let dir = settings.map_or_else(|| paths.claude_sessions.clone(), |dir| dir.join("sessions"));
+    // A killed process leaves its file, and a resume has the same session id.
+    let is_this_run = |status: &Status| {
+        !subject.is_resumed || status.started_at >= subject.started.at.as_millisecond()
+    };
+    let read = |file: &Path| {
+        let status: Status = serde_json::from_slice(&std::fs::read(file).ok()?).ok()?;
+        Some(status)
+            .filter(|status| Some(&*status.session_id) == subject.session && is_this_run(status))
+    };
+    if let Some(pid) = subject.heard.pid {
+        let file = dir.join(format!("{pid}.json"));
+        let status = read(&file);
+        return (file, status);
+    }
+    let files = entries(&dir).filter(|file| has_suffix(file, ".json"));
+    let found = files.filter_map(|file| Some((read(&file)?, file)));
+    match found.min_by_key(|(status, _)| status.started_at) {
+        Some((status, file)) => (file, Some(status)),
+        None => (dir, None),
+    }
+}
+
+/// A reply is written as a line for each of its blocks, and the last has the final count.
+pub(crate) fn tokens(transcript: &Path, since: Timestamp) -> Tokens {
+    const COUNTS: [&str; 4] = [
+        "/input_tokens",
+        "/output_tokens",
+        "/cache_read_input_tokens",
+        "/cache_creation_input_tokens",
+    ];
+    let subagents = entries(&transcript.with_extension("").join("subagents"));
+    let (mut sum, mut counted) = (Tokens::default(), HashSet::new());
+    for file in subagents.chain([transcript.to_owned()]) {
+        Reply::each_since(&file, since, |reply| {
+            if reply.id.is_none_or(|id| counted.insert(id)) {
+                sum = sum + Tokens::at(&reply.usage, COUNTS);
+            }
+        });
+    }
+    sum
+}
+
+pub(crate) fn web_link(transcript: &Path) -> Option<String> {
+    entries_backwards(transcript, r#""bridge_status""#, |line: Value| {
+        match line["url"].as_str().filter(|url| {
+            line["subtype"] == "bridge_status" && url.starts_with("https://claude.ai/")
+        }) {
+            Some(url) => ControlFlow::Break(url.to_owned()),
+            None => ControlFlow::Continue(()),
+        }
+    })
 }

@@ -1,15 +1,48 @@
 //! Codex, in its terminal interface.
 
-use std::path::PathBuf;
+use std::ops::ControlFlow::{Break, Continue};
+use std::path::{Path, PathBuf};
 
 use config::Paths;
-use jiff::ToSpan;
 use jiff::tz::TimeZone;
+use jiff::{Timestamp, ToSpan};
+use lifecycle::{Activity, Phase};
+use serde::Deserialize;
 use serde_json::Value;
 
 use crate::command::Command;
+use crate::lines::entries_backwards;
+use crate::state::{Dialogs, activity, bottom_lines, failure};
 use crate::transcript::{entries, has_suffix};
-use crate::{Launch, Started};
+use crate::{Launch, Reading, Started, Subject, Tokens};
+
+pub(crate) const DIALOGS: Dialogs = &[
+    ("Trust this folder?", "asks whether to trust this folder"),
+    ("Sign in with ChatGPT", "asks you to log in"),
+    ("Hooks need review", "asks you to review its hooks"),
+    ("Try new model", "asks whether to switch to a newer model"),
+    ("Update available", "asks whether to update itself"),
+    (
+        "Would you like to run the following command?",
+        "asks permission to run a command",
+    ),
+    (
+        "Would you like to make the following edits?",
+        "asks permission to edit files",
+    ),
+    (
+        "Would you like to grant these permissions?",
+        "asks for more permissions",
+    ),
+    (
+        "Do you want to approve network access",
+        "asks permission to use the network",
+    ),
+];
+
+/// Codex runs each command in a login shell, whose profile may set a `PATH` without our `shuttle`.
+/// Only then is it told to use the worker's own environment, which came from a login shell too.
+const KEEP_SHUTTLE_ON_PATH: &str = r#"$([ "$("${SHELL:-sh}" -lc 'command -v shuttle' </dev/null 2>/dev/null)" = "$(command -v shuttle)" ] || echo -c allow_login_shell=false)"#;
 
 pub(crate) fn command_line(launch: &Launch<'_>) -> String {
     let agent = launch.agent;
@@ -24,6 +57,7 @@ pub(crate) fn command_line(launch: &Launch<'_>) -> String {
         .any(|word| word == "--no-daemon" || word == "--remote");
     Command::new(launch)
         .flag("--no-daemon", !user_chose_server)
+        .flag(KEEP_SHUTTLE_ON_PATH, !user_chose_server)
         .option("-c", setting("model_provider", &agent.provider).as_deref())
         .option("--model", agent.model.as_deref())
         .option(
@@ -47,11 +81,133 @@ pub(crate) fn transcript(paths: &Paths, session_id: &str) -> Option<PathBuf> {
 }
 
 pub(crate) fn learn_session_id(paths: &Paths, started: &Started<'_>) -> Option<String> {
-    // The directory has the date in the worker's own zone, which need not be ours.
-    let today = TimeZone::UTC.to_datetime(started.at).date();
-    let files = [-1, 0, 1].into_iter().flat_map(|offset| {
-        let day = today.saturating_add(offset.days()).strftime("%Y/%m/%d");
-        entries(&paths.codex_sessions.join(day.to_string()))
-    });
-    started.session_among(files, "/payload")
+    let days = likely_days(paths, started.at);
+    started.session_among(days.iter().flat_map(|day| entries(day)), "/payload")
+}
+
+/// A directory has the date in the worker's own zone, which need not be ours, and a dialog may hold
+/// back the session for days after the launch.
+fn likely_days(paths: &Paths, launched_at: Timestamp) -> Vec<PathBuf> {
+    let around = |at| {
+        let date = TimeZone::UTC.to_datetime(at).date();
+        [-1, 0, 1].map(|offset| date.saturating_add(offset.days()))
+    };
+    let days = std::collections::BTreeSet::from_iter(
+        [launched_at, Timestamp::now()].into_iter().flat_map(around),
+    );
+    let dir = |day: jiff::civil::Date| {
+        paths
+            .codex_sessions
+            .join(day.strftime("%Y/%m/%d").to_string())
+    };
+    days.into_iter().map(dir).collect()
+}
+
+#[derive(Deserialize)]
+struct Line {
+    timestamp: Timestamp,
+    payload: Entry,
+}
+
+#[derive(Default, Deserialize)]
+#[serde(default)]
+struct Entry {
+    r#type: String,
+    name: Value,
+    error: Value,
+    info: Value,
+}
+
+/// The transcript shows each turn's start and end, but no request for approval.
+pub(crate) fn read_state(paths: &Paths, subject: &Subject<'_>) -> Reading {
+    let session = subject
+        .session
+        .map(str::to_owned)
+        .or_else(|| learn_session_id(paths, &subject.started));
+    let file = session.as_ref().and_then(|id| transcript(paths, id));
+    let since = subject.started.at;
+    Reading {
+        activity: file
+            .as_ref()
+            .and_then(|file| last_activity(file, since))
+            .unwrap_or_default(),
+        session,
+        sources: file.map_or_else(|| likely_days(paths, since), |file| vec![file]),
+        wants_screen: true,
+    }
+}
+
+fn last_activity(transcript: &Path, since: Timestamp) -> Option<Activity> {
+    entries_backwards(transcript, r#""payload""#, |Line { timestamp, payload }| {
+        let found = |phase, detail| Break(activity(phase, detail, Some(timestamp)));
+        match payload.r#type.as_str() {
+            _ if timestamp < since => Break(Activity::default()),
+            "task_complete" if !payload.error.is_null() => {
+                let words = payload.error["message"].as_str().unwrap_or_default();
+                Break(failure(
+                    &payload.error["codex_error_info"].to_string(),
+                    words,
+                    timestamp,
+                ))
+            }
+            "task_complete" | "turn_aborted" => found(Phase::Waiting, None),
+            "function_call" if payload.name == "request_user_input" => {
+                found(Phase::Attention, Some("has a question"))
+            }
+            "task_started"
+            | "function_call"
+            | "function_call_output"
+            | "custom_tool_call"
+            | "custom_tool_call_output" => found(Phase::Working, None),
+            _ => Continue(()),
+        }
+    })
+}
+
+/// Whether a turn is running. After `/new` that is in a transcript other than the recorded one.
+pub(crate) fn is_busy_on(screen: &str) -> bool {
+    bottom_lines(screen)
+        .take(12)
+        .any(|line| line.contains("esc to interrupt)"))
+}
+
+/// The counts are running totals, and one may be repeated, so each new total adds its last request.
+pub(crate) fn tokens(transcript: &Path, since: Timestamp) -> Tokens {
+    const COUNTS: [&str; 4] = [
+        "/input_tokens",
+        "/output_tokens",
+        "/cached_input_tokens",
+        "/cache_write_input_tokens",
+    ];
+    let mut sum = Tokens::default();
+    let mut later: Option<Value> = None;
+    let mut add_if_new = |later: Option<Value>, earlier: &Value| {
+        if let Some(later) =
+            later.filter(|later| later["total_token_usage"] != earlier["total_token_usage"])
+        {
+            sum = sum + Tokens::at(&later["last_token_usage"], COUNTS);
+        }
+    };
+    entries_backwards(
+        transcript,
+        r#""total_token_usage""#,
+        |Line { timestamp, payload }| {
+            if payload.r#type != "token_count" {
+                return Continue(());
+            }
+            add_if_new(later.take(), &payload.info);
+            if timestamp < since {
+                return Break(());
+            }
+            later = Some(payload.info);
+            Continue(())
+        },
+    );
+    add_if_new(later, &Value::Null);
+    // Codex counts cached input as input too.
+    let cached = sum.cache_read.saturating_add(sum.cache_write);
+    Tokens {
+        input: sum.input.saturating_sub(cached),
+        ..sum
+    }
 }

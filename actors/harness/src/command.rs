@@ -13,6 +13,8 @@ pub struct Launch<'a> {
     pub agent: &'a ResolvedAgent,
     pub session: Session<'a>,
     pub prompt: PromptFile<'a>,
+    /// The directory that holds [`crate::Harness::hook_files`], for this launch alone to load.
+    pub hooks: Option<&'a Path>,
     /// Other accounts can list this host's processes, so the prompt stays out of the arguments.
     pub shared_host: bool,
 }
@@ -38,6 +40,10 @@ impl Launch<'_> {
         !self.shared_host && self.prompt.len <= ARGUMENT_LIMIT
     }
 
+    pub(crate) fn hook_path(&self, name: &str) -> Option<String> {
+        Some(self.hooks?.join(name).to_string_lossy().into_owned())
+    }
+
     pub(crate) fn resumed(&self) -> Option<&str> {
         match self.session {
             Session::Resume(id) => Some(id),
@@ -61,6 +67,14 @@ impl<'a> Command<'a> {
     pub(crate) fn new(launch: &'a Launch<'a>) -> Self {
         let text = launch.agent.wrapper.trim().to_owned();
         Self { launch, text }
+    }
+
+    /// Gives the command a variable, unless the user has set it.
+    pub(crate) fn default_variable(mut self, name: &str, value: Option<&str>) -> Self {
+        if let Some(value) = value {
+            self.text = format!("{name}=${{{name}:-{}}} {}", quote(value), self.text);
+        }
+        self
     }
 
     /// Appends shell text: a word of ours, or the user's `extra_flags`.

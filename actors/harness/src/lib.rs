@@ -1,5 +1,6 @@
-//! What shuttle knows about each coding agent: how to start and resume it, and where it keeps its
-//! conversations. Whatever is particular to one harness is in the file named for it.
+//! What shuttle knows about each coding agent: how to start and resume it, what it is doing, and
+//! where it keeps its conversations.
+//! Whatever is particular to one harness is in the file named for it.
 //!
 //! The crate is synchronous, starts no process, and knows nothing of tmux or of a fiber's states.
 //! It never answers a trust or permission dialog: those are the user's to accept.
@@ -8,18 +9,26 @@ mod claude;
 mod codex;
 mod codex_thread;
 mod command;
+mod hook;
+mod lines;
 mod opencode;
 mod pi;
 mod program;
+mod state;
+mod tokens;
 mod transcript;
 
-use std::path::PathBuf;
+use std::path::{Path, PathBuf};
 
 use config::{Paths, ResolvedAgent};
 use jiff::Timestamp;
 
 pub use codex_thread::ThreadSettings;
 pub use command::{Launch, PromptFile, Session, quote};
+pub use hook::{EventKind, Heard, Payload};
+pub use lines::lines_backwards;
+pub use state::{Reading, Subject};
+pub use tokens::Tokens;
 pub use transcript::Started;
 
 /// A family of agents that share a command line and a transcript format.
@@ -60,6 +69,14 @@ impl Harness {
             Self::Pi => "pi",
             Self::OpenCode => "opencode",
             Self::Program => "program",
+        }
+    }
+
+    /// The name in an agent's `cli` and in an address.
+    pub fn cli(self) -> &'static str {
+        match self {
+            Self::Claude => "claude",
+            other => other.name(),
         }
     }
 
@@ -108,6 +125,55 @@ impl Harness {
             Self::OpenCode => opencode::last_written(paths, session_id),
             _ => transcript::modified(&self.transcript(paths, session_id)?),
         }
+    }
+
+    /// The files to write in [`Launch::hooks`], by their paths there.
+    ///
+    /// Codex has none: it would ask the user to review them before it started.
+    pub fn hook_files(self) -> &'static [(&'static str, &'static str)] {
+        match self {
+            Self::Claude => claude::HOOK_FILES,
+            Self::Pi => pi::HOOK_FILES,
+            Self::OpenCode => opencode::HOOK_FILES,
+            Self::Codex | Self::Program => &[],
+        }
+    }
+
+    /// The tokens that a session has used since a moment, or `None` if this host has no record of it.
+    ///
+    /// `transcript` is where a hook said that record is, which may be outside the usual directories.
+    pub fn tokens(
+        self,
+        paths: &Paths,
+        session_id: &str,
+        transcript: Option<&Path>,
+        since: Timestamp,
+    ) -> Option<Tokens> {
+        let file = || {
+            let told = transcript.filter(|file| {
+                transcript::has_suffix(file, &format!("{session_id}.jsonl")) && file.is_file()
+            });
+            told.map(Path::to_owned)
+                .or_else(|| self.transcript(paths, session_id))
+        };
+        match self {
+            Self::Claude => Some(claude::tokens(&file()?, since)),
+            Self::Codex => Some(codex::tokens(&file()?, since)),
+            Self::Pi => Some(pi::tokens(&file()?, since)),
+            Self::OpenCode => opencode::tokens(paths, session_id, since),
+            Self::Program => None,
+        }
+    }
+
+    /// A session's conversation as JSON lines, for a harness that keeps it in no file of its own.
+    pub fn export_transcript(paths: &Paths, session_id: &str) -> Option<(Self, String)> {
+        is_session_id(session_id).then_some(())?;
+        Some((Self::OpenCode, opencode::export(paths, session_id)?))
+    }
+
+    /// Where the vendor's site shows the session whose transcript this is.
+    pub fn web_link(self, transcript: &Path) -> Option<String> {
+        (self == Self::Claude).then(|| claude::web_link(transcript))?
     }
 
     /// Finds a session's transcript without knowing which harness wrote it.

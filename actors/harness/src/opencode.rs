@@ -3,9 +3,20 @@
 use config::Paths;
 use jiff::Timestamp;
 use rusqlite::{Connection, OpenFlags};
+use serde_json::{Value, json};
 
 use crate::command::Command;
-use crate::{Launch, Started};
+use crate::state::bottom_lines;
+use crate::{Launch, Started, Tokens};
+
+const PLUGIN: &str = "shuttle.js";
+pub(crate) const HOOK_FILES: &[(&str, &str)] = &[(
+    PLUGIN,
+    concat!(
+        include_str!("../hooks/report.js"),
+        include_str!("../hooks/opencode.js")
+    ),
+)];
 
 pub(crate) fn command_line(launch: &Launch<'_>) -> String {
     let agent = launch.agent;
@@ -13,7 +24,11 @@ pub(crate) fn command_line(launch: &Launch<'_>) -> String {
         Some(provider) => format!("{provider}/{model}"),
         None => model.clone(),
     });
+    let settings = launch
+        .hook_path(PLUGIN)
+        .map(|plugin| json!({"plugin": [plugin]}).to_string());
     Command::new(launch)
+        .default_variable("OPENCODE_CONFIG_CONTENT", settings.as_deref())
         .option("--model", model.as_deref())
         .extra_flags()
         // On a resume the full interface ignores `--prompt`, and would sit idle.
@@ -41,6 +56,55 @@ pub(crate) fn last_written(paths: &Paths, session_id: &str) -> Option<Timestamp>
     let newest = "SELECT max(time_updated) FROM part WHERE session_id = ?";
     let time = open_history(paths)?.query_row(newest, [session_id], |row| row.get(0));
     Timestamp::from_millisecond(time.ok()?).ok()
+}
+
+pub(crate) fn obstacle_on(screen: &str) -> Option<&'static str> {
+    let is_title = |line: &str| line.starts_with("Connect a provider") && line.ends_with("esc");
+    bottom_lines(screen)
+        .any(is_title)
+        .then_some("asks you to log in")
+}
+
+/// Subagents have sessions of their own, below this one.
+pub(crate) fn tokens(paths: &Paths, session_id: &str, since: Timestamp) -> Option<Tokens> {
+    let history = open_history(paths)?;
+    let usages = "
+        WITH RECURSIVE family(id) AS (
+            SELECT ?1 UNION SELECT session.id FROM session JOIN family ON parent_id = family.id)
+        SELECT data -> '$.tokens' FROM message WHERE session_id IN family AND time_created >= ?2";
+    let mut query = history.prepare(usages).ok()?;
+    let usages = query.query_map((session_id, since.as_millisecond()), |row| {
+        row.get::<_, String>(0)
+    });
+    let count = |usage: Value| {
+        let reasoning = Tokens {
+            output: usage["reasoning"].as_u64().unwrap_or(0),
+            ..Tokens::default()
+        };
+        Tokens::at(&usage, ["/input", "/output", "/cache/read", "/cache/write"]) + reasoning
+    };
+    let usages = usages
+        .ok()?
+        .flatten()
+        .filter_map(|usage| serde_json::from_str(&usage).ok());
+    Some(
+        usages
+            .map(count)
+            .fold(Tokens::default(), std::ops::Add::add),
+    )
+}
+
+/// A line of `{"info": …, "parts": […]}` for each message, the shape of OpenCode's own API.
+pub(crate) fn export(paths: &Paths, session_id: &str) -> Option<String> {
+    let history = open_history(paths)?;
+    let messages = "
+        SELECT json_object('info', json_set(data, '$.id', id), 'parts', json(
+            (SELECT json_group_array(json(part.data) ORDER BY part.id) FROM part WHERE message_id = message.id)
+        )) || char(10) FROM message WHERE session_id = ? ORDER BY time_created, id";
+    let mut query = history.prepare(messages).ok()?;
+    let lines = query.query_map([session_id], |row| row.get::<_, String>(0));
+    let text: String = lines.ok()?.collect::<Result<_, _>>().ok()?;
+    Some(text).filter(|text| !text.is_empty())
 }
 
 fn open_history(paths: &Paths) -> Option<Connection> {

@@ -1,12 +1,23 @@
 //! pi.
 
-use std::path::PathBuf;
+use std::path::{Path, PathBuf};
 
 use config::Paths;
+use jiff::Timestamp;
 
 use crate::command::Command;
-use crate::transcript::{entries, has_suffix};
-use crate::{Launch, Started};
+use crate::state::bottom_lines;
+use crate::transcript::{Reply, entries, has_suffix};
+use crate::{Launch, Started, Tokens};
+
+const EXTENSION: &str = "shuttle.js";
+pub(crate) const HOOK_FILES: &[(&str, &str)] = &[(
+    EXTENSION,
+    concat!(
+        include_str!("../hooks/report.js"),
+        include_str!("../hooks/pi.js")
+    ),
+)];
 
 /// The prompt never goes by stdin, which would make pi answer once and exit.
 pub(crate) fn command_line(launch: &Launch<'_>) -> String {
@@ -16,6 +27,7 @@ pub(crate) fn command_line(launch: &Launch<'_>) -> String {
         (model, effort) => (model.clone(), effort.as_deref()),
     };
     let command = Command::new(launch)
+        .option("--extension", launch.hook_path(EXTENSION).as_deref())
         .option("--provider", agent.provider.as_deref())
         .option("--model", model.as_deref())
         .option("--thinking", thinking)
@@ -42,4 +54,25 @@ pub(crate) fn learn_session_id(paths: &Paths, started: &Started<'_>) -> Option<S
         .trim_start_matches('/')
         .replace(['/', '\\', ':'], "-");
     started.session_among(entries(&paths.pi_sessions.join(format!("--{name}--"))), "")
+}
+
+/// pi has no dialogs. With no credentials it prints an error, and never starts the turn.
+pub(crate) fn obstacle_on(screen: &str) -> Option<&'static str> {
+    let errors = ["Error: No API key found", "Error: No model selected"];
+    let is_error = |line: &str| errors.iter().any(|error| line.starts_with(error));
+    bottom_lines(screen)
+        .any(is_error)
+        .then_some("asks you to log in")
+}
+
+pub(crate) fn tokens(transcript: &Path, since: Timestamp) -> Tokens {
+    let mut sum = Tokens::default();
+    Reply::each_since(transcript, since, |reply| {
+        sum = sum
+            + Tokens::at(
+                &reply.usage,
+                ["/input", "/output", "/cacheRead", "/cacheWrite"],
+            );
+    });
+    sum
 }

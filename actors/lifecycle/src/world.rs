@@ -80,7 +80,7 @@ pub enum Liveness {
 }
 
 /// What a live worker is doing, as far as its harness tells.
-#[derive(Clone, Debug, Default, PartialEq, Eq)]
+#[derive(Clone, Debug, Default, PartialEq, Eq, Serialize, Deserialize)]
 pub struct Activity {
     pub phase: Phase,
     /// Why it needs the user, or what limits it.

@@ -54,6 +54,29 @@ impl Watch {
         is_wanted: impl Fn(&Path) -> bool + Send + 'static,
         wake: impl Fn() + Send + 'static,
     ) -> Self {
+        // Reads are left out, or a scan would wake itself. Where a writer's close is reported, its
+        // single writes are left out too, so that a file is not read half written.
+        let kinds = if is_inotify() {
+            (EventKindMask::CORE - EventKindMask::MODIFY_DATA) | EventKindMask::ACCESS_CLOSE
+        } else {
+            EventKindMask::CORE
+        };
+        Self::of_kinds(kinds, is_wanted, wake)
+    }
+
+    /// Like [`Self::new`], for files that grow while their writer holds them open.
+    pub fn of_every_write(
+        is_wanted: impl Fn(&Path) -> bool + Send + 'static,
+        wake: impl Fn() + Send + 'static,
+    ) -> Self {
+        Self::of_kinds(EventKindMask::CORE, is_wanted, wake)
+    }
+
+    fn of_kinds(
+        kinds: EventKindMask,
+        is_wanted: impl Fn(&Path) -> bool + Send + 'static,
+        wake: impl Fn() + Send + 'static,
+    ) -> Self {
         let shared = Arc::new(Mutex::new(Shared::default()));
         let inbox = shared.clone();
         let on_event = move |event: notify::Result<notify::Event>| {
@@ -79,13 +102,6 @@ impl Watch {
                 wake();
             }
         };
-        // Reads are left out, or a scan would wake itself. Where a writer's close is reported, its
-        // single writes are left out too, so that a file is not read half written.
-        let kinds = if is_inotify() {
-            (EventKindMask::CORE - EventKindMask::MODIFY_DATA) | EventKindMask::ACCESS_CLOSE
-        } else {
-            EventKindMask::CORE
-        };
         let config = Config::default()
             .with_event_kinds(kinds)
             .with_follow_symlinks(false);
@@ -101,6 +117,13 @@ impl Watch {
     pub fn add(&mut self, dir: &Path) {
         self.is_remote |= is_on_network(dir);
         self.apply(vec![PathOp::watch_non_recursive(dir)]);
+    }
+
+    pub fn remove(&mut self, dir: &Path) {
+        if let Ok(watcher) = &mut self.watcher {
+            // It fails if the directory has gone, and its watch with it.
+            watcher.unwatch(dir).ok();
+        }
     }
 
     /// Starts, or starts again, to watch a tree, whose directories [`Self::add_branch`] is then given.

@@ -1,9 +1,11 @@
 //! The routes under `/api/v1`, and their description.
 
 mod fibers;
+mod history;
 mod state;
 mod stream;
 mod threads;
+mod transcripts;
 mod tree;
 mod verbs;
 mod version;
@@ -41,6 +43,7 @@ fn from_boot() -> OpenApiRouter<Arc<Api>> {
     OpenApiRouter::new()
         .routes(routes!(version::version))
         .routes(routes!(stream::stream))
+        .routes(routes!(history::sessions))
         .routes(routes!(tree::tree))
         .routes(routes!(tree::kill_actor))
 }
@@ -48,6 +51,18 @@ fn from_boot() -> OpenApiRouter<Arc<Api>> {
 fn reads() -> OpenApiRouter<Arc<Api>> {
     OpenApiRouter::new()
         .routes(routes!(state::state))
+        .routes(routes!(history::sessions_composite))
+        .routes(routes!(history::runs))
+        .routes(routes!(history::commits))
+        .routes(routes!(history::commits_composite))
+        .routes(routes!(history::sent_files))
+        .routes(routes!(history::all_sent_files))
+        .routes(routes!(history::sent_files_composite))
+        .routes(routes!(history::activity))
+        .routes(routes!(history::activity_composite))
+        .routes(routes!(transcripts::transcript))
+        .routes(routes!(transcripts::raw_transcript))
+        .routes(routes!(transcripts::links))
         .routes(routes!(fibers::fibers))
         .routes(routes!(fibers::composite))
         .routes(routes!(threads::thread))

@@ -2,6 +2,7 @@
 //!
 //! Verbs parse and print. What they do to a task is decided in `lifecycle` and done by `dispatch`.
 
+mod activity;
 mod browser;
 mod client;
 mod context;

@@ -37,12 +37,14 @@ fn received(
         agent,
         session,
         prompt,
+        hooks: None,
         shared_host,
     });
     let script = format!("show() {{ printf '%s\\0' \"$@\"; cat; return 7; }}\n{line}");
     let mut bash = Command::new("bash");
     bash.env_clear()
         .env("PATH", "/usr/bin:/bin")
+        .env("SHELL", "false")
         .current_dir(&dir);
     let output = bash.args(["-c", &script]).output().unwrap();
     assert_eq!(output.status.code(), Some(7), "{output:?}");

@@ -14,6 +14,7 @@ mod demo;
 mod dispatch;
 mod forget;
 mod handoff;
+mod hook;
 mod host;
 mod install;
 mod interrupt;
@@ -30,13 +31,16 @@ mod reply;
 mod reshape;
 mod resolve_dir;
 mod resume;
+mod send_file;
 mod session_name;
+mod sessions;
 mod set_agent;
 mod set_model;
 mod set_outcome;
 mod show;
 mod snapshot;
 mod status;
+mod transcript;
 mod uninstall;
 mod up;
 mod version;
@@ -73,6 +77,8 @@ verbs! {
     Reply => reply,
     Approve => approve,
     Interrupt => interrupt,
+    Sessions => sessions,
+    Transcript => transcript,
     Install => install,
     Repeat => repeat,
     Pin => pin,
@@ -82,6 +88,7 @@ verbs! {
     Accept => accept,
     Reopen => reopen,
     Handoff => handoff,
+    SendFile => send_file,
     Dispatch => dispatch,
     Forget => forget,
     Reshape => reshape,
@@ -99,6 +106,7 @@ verbs! {
     Snapshot => snapshot,
     Version => version,
     Contract => contract,
+    Hook => hook,
     SessionName => session_name,
     ResolveDir => resolve_dir,
     MarkRuntime => mark_runtime,

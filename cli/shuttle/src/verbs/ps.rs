@@ -1,11 +1,11 @@
 use anyhow::Result;
 use dispatch::{Overview, Tmux};
-use lifecycle::{Liveness, Surface};
+use lifecycle::{Liveness, Phase, Surface};
 use serde::Serialize;
 use stores::Index;
 
 use crate::context::Context;
-use crate::output;
+use crate::{activity, output};
 
 /// List the live workers' tmux sessions and threads
 #[derive(clap::Args)]
@@ -20,12 +20,16 @@ pub(crate) struct Session {
     surface: Option<Surface>,
     #[serde(skip_serializing_if = "Option::is_none")]
     pub(crate) fiber_id: Option<String>,
+    #[serde(skip_serializing_if = "Option::is_none")]
+    phase: Option<Phase>,
+    #[serde(skip_serializing_if = "Option::is_none")]
+    phase_reason: Option<String>,
 }
 
 pub(crate) fn run(_: Args, context: &Context) -> Result<()> {
     let site = context.site()?;
     let overview = site.survey(Index::read(&context.listed_stores(site.settings())?))?;
-    let sessions = sessions(&overview);
+    let sessions = sessions(&overview, activity::ask_daemon(context, &overview).as_ref());
     if sessions.is_empty() {
         return context.show(&sessions, "No workers are running.");
     }
@@ -33,15 +37,17 @@ pub(crate) fn run(_: Args, context: &Context) -> Result<()> {
         [
             found.session.clone(),
             found.fiber_id.clone().unwrap_or("-".to_owned()),
+            activity::words(found.phase.unwrap_or_default()).to_owned(),
+            found.phase_reason.clone().unwrap_or_default(),
         ]
     };
-    let rows =
-        std::iter::once(["SESSION", "FIBER"].map(String::from)).chain(sessions.iter().map(row));
+    let rows = std::iter::once(["SESSION", "FIBER", "STATE", "REASON"].map(String::from))
+        .chain(sessions.iter().map(row));
     context.show(&sessions, output::table(rows))
 }
 
 /// The recorded workers, and any other live session that is named like one.
-pub(crate) fn sessions(overview: &Overview) -> Vec<Session> {
+pub(crate) fn sessions(overview: &Overview, state: Option<&serde_json::Value>) -> Vec<Session> {
     let alive = overview
         .workers
         .values()
@@ -69,10 +75,15 @@ pub(crate) fn sessions(overview: &Overview) -> Vec<Session> {
             .workers
             .values()
             .find(|worker| worker.run.place_name() == session);
+        let activity = worker
+            .map(|worker| activity::of(worker, state))
+            .unwrap_or_default();
         Session {
             surface: worker
                 .and_then(|worker| worker.run.thread())
                 .map(|_| Surface::App),
+            phase: Some(activity.phase).filter(|phase| *phase != Phase::Unknown),
+            phase_reason: activity.detail,
             fiber_id: card.map(|card| card.task().id.clone()),
             session,
         }

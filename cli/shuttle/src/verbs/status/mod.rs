@@ -72,7 +72,7 @@ fn all(args: &Args, context: &Context) -> Result<Report> {
         .collect();
     rows.sort_by(|a, b| a.fiber_id.cmp(&b.fiber_id));
     if args.include_orphans {
-        let sessions = super::ps::sessions(&overview).into_iter();
+        let sessions = super::ps::sessions(&overview, None).into_iter();
         rows.extend(
             sessions
                 .filter(|found| found.fiber_id.is_none())

@@ -3,7 +3,7 @@
 use dispatch::{Card, Overview};
 use jiff::Timestamp;
 use lifecycle::{Kind, Liveness, Phase, Reason, Task};
-use serde::{Deserialize, Serialize};
+use serde::Serialize;
 use serde_json::{Value, json};
 use stores::Settings;
 
@@ -36,11 +36,6 @@ impl<'a> Daemon<'a> {
             .as_array()?
             .iter()
             .find(is_this)
-    }
-
-    /// What the task's worker is doing, if its harness has said.
-    fn phase(&self, task: &Task) -> Option<Phase> {
-        Phase::deserialize(&self.row_in("eligible", task)?["phase"]).ok()
     }
 
     /// The code and words of an obstacle that the files do not show.
@@ -87,6 +82,8 @@ pub(super) struct Row {
     last_run_at: Option<Timestamp>,
     #[serde(skip_serializing_if = "Option::is_none")]
     phase: Option<Phase>,
+    #[serde(skip_serializing_if = "Option::is_none")]
+    phase_reason: Option<String>,
     reason_code: String,
     reason: String,
     /// Whether the state alone leaves out something that the user should know.
@@ -117,6 +114,9 @@ impl Row {
             || matches!(card.reason, Reason::Elsewhere(_) | Reason::Finishing);
         let (reason_code, reason) =
             obstacle.unwrap_or_else(|| (card.reason.code(), card.reason.to_string()));
+        let state_of =
+            |worker: &std::sync::Arc<_>| crate::activity::of(worker, daemon.state.as_ref().ok());
+        let activity = card.worker.as_ref().map(state_of).unwrap_or_default();
         Self {
             fiber_id: task.id.clone(),
             kind: task.kind().as_str(),
@@ -134,7 +134,8 @@ impl Row {
             next_due_at: schedule
                 .and_then(|schedule| Some(schedule.display(schedule.next_after(overview.at)?))),
             last_run_at: task.markers().dispatched_at,
-            phase: daemon.phase(task),
+            phase: Some(activity.phase).filter(|phase| *phase != Phase::Unknown),
+            phase_reason: activity.detail,
             reason_code: reason_code.to_owned(),
             reason,
             is_notable,
@@ -155,12 +156,21 @@ impl Row {
     }
 
     pub(super) fn cells(&self) -> [String; 6] {
-        let note = match self.phase {
-            _ if self.is_notable => &self.reason,
-            Some(Phase::Attention) => "It needs you; `shuttle attach` joins it.",
-            Some(Phase::Limited) => "It has reached a usage limit.",
-            Some(Phase::Waiting) => "Its turn has ended.",
-            _ => "",
+        let why = self
+            .phase_reason
+            .as_ref()
+            .map(|why| format!(" ({why})"))
+            .unwrap_or_default();
+        let note = &match self.phase {
+            Some(Phase::Attention) if self.thread_id.is_some() => {
+                format!("It needs you{why}; `shuttle approve` or `shuttle reply` answers it.")
+            }
+            Some(Phase::Attention) => format!("It needs you{why}; `shuttle attach` joins it."),
+            Some(Phase::Limited) => format!("It has reached a usage limit{why}."),
+            _ if self.is_notable => self.reason.clone(),
+            Some(Phase::Waiting) => "Its turn has ended.".to_owned(),
+            Some(Phase::Working) => "It is working.".to_owned(),
+            _ => String::new(),
         };
         let (next_due, agent) = (self.next_due_at.as_deref(), self.agent.as_deref());
         [
@@ -193,6 +203,7 @@ impl Row {
             "session": self.session,
             "phase": self.phase,
             "thread_id": self.thread_id,
+            "phase_reason": self.phase_reason,
             "last_run_at": self.last_run_at,
             "last_ending": card.last_run().map(|run| run.ending),
             "last_exit_status": card.last_run().and_then(|run| run.exit.status),

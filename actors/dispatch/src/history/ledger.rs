@@ -1,0 +1,181 @@
+//! A file of JSON lines that only grows, until it is renamed to `<name>.1`.
+
+use std::fs::{File, OpenOptions};
+use std::io::{self, Write};
+use std::ops::ControlFlow::{self, Break, Continue};
+use std::os::unix::fs::{FileExt, MetadataExt, OpenOptionsExt};
+use std::path::{Path, PathBuf};
+use std::time::Duration;
+
+use fiber::fs::FileLock;
+use harness::lines_backwards;
+use memchr::memmem::Finder;
+use serde::Serialize;
+use serde::de::DeserializeOwned;
+
+const LOCK_TIMEOUT: Duration = Duration::from_secs(2);
+/// Lines are in order of time but for changes of the clock, so a search goes this far past its window.
+const LINES_OUT_OF_ORDER: usize = 2000;
+
+/// A span of epoch milliseconds, with both ends included.
+#[derive(Clone, Copy, Debug, Default)]
+pub struct Window {
+    pub since: Option<i64>,
+    pub until: Option<i64>,
+}
+
+pub(super) struct Ledger {
+    path: PathBuf,
+    /// The key of a line's time.
+    time_key: &'static str,
+    limit: u64,
+}
+
+impl Ledger {
+    pub(super) fn new(path: &Path, time_key: &'static str, limit: u64) -> Self {
+        Self {
+            path: path.to_owned(),
+            time_key,
+            limit,
+        }
+    }
+
+    fn sibling(&self, suffix: &str) -> PathBuf {
+        self.path.with_added_extension(suffix)
+    }
+
+    pub(super) fn append(&self, row: &impl Serialize) -> io::Result<()> {
+        self.append_unless(row, 0, |_: ()| false)
+    }
+
+    /// Appends, unless one of the last `recent` lines is a twin. The directory must exist.
+    pub(super) fn append_unless<T: DeserializeOwned>(
+        &self,
+        row: &impl Serialize,
+        recent: usize,
+        is_twin: impl Fn(T) -> bool,
+    ) -> io::Result<()> {
+        // A stuck holder must not cost the line. One write in append mode is safe without the lock.
+        let lock = FileLock::acquire_with_mode(&self.sibling("lock"), LOCK_TIMEOUT, 0o600).ok();
+        let mut left = recent;
+        let has_twin = self.lines(|line| match left.checked_sub(1) {
+            None => Break(false),
+            Some(_) if serde_json::from_slice(line).is_ok_and(&is_twin) => Break(true),
+            Some(fewer) => {
+                left = fewer;
+                Continue(())
+            }
+        });
+        if has_twin == Some(true) {
+            return Ok(());
+        }
+        if lock.is_some()
+            && self
+                .path
+                .metadata()
+                .is_ok_and(|file| file.len() >= self.limit)
+        {
+            std::fs::rename(&self.path, self.sibling("1"))?;
+        }
+        let mut file = OpenOptions::new()
+            .read(true)
+            .append(true)
+            .create(true)
+            .mode(0o600)
+            .open(&self.path)?;
+        let mut last = [b'\n'];
+        if let Some(end) = file.metadata()?.len().checked_sub(1) {
+            file.read_exact_at(&mut last, end)?;
+        }
+        // A line that a crash cut short must not swallow this one.
+        let mut bytes = if last == [b'\n'] {
+            Vec::new()
+        } else {
+            vec![b'\n']
+        };
+        serde_json::to_writer(&mut bytes, row)?;
+        bytes.push(b'\n');
+        file.write_all(&bytes)
+    }
+
+    fn lines<T>(&self, mut visit: impl FnMut(&[u8]) -> ControlFlow<T>) -> Option<T> {
+        let files = [File::open(&self.path), File::open(self.sibling("1"))];
+        let mut files: Vec<_> = files.into_iter().flatten().collect();
+        // A rotation between the two opens gives the same file twice.
+        files.dedup_by_key(|file| file.metadata().ok().map(|file| file.ino()));
+        files
+            .iter()
+            .find_map(|file| lines_backwards(file, &mut visit))
+    }
+
+    /// Visits, newest first, the rows in a window that contain any of `words`. Bad lines are skipped.
+    ///
+    /// The words, and a glance at the time, spare most lines from being parsed.
+    pub(super) fn search<R: DeserializeOwned, T>(
+        &self,
+        window: Window,
+        words: &[&str],
+        mut visit: impl FnMut(R) -> ControlFlow<T>,
+    ) -> Option<T> {
+        let time_key = format!("\"{}\":", self.time_key);
+        let time_key = Finder::new(&time_key);
+        let words: Vec<_> = words.iter().map(Finder::new).collect();
+        let mut too_old = 0;
+        let found = self.lines(|line| {
+            if window.since.or(window.until).is_some() {
+                let Some(at) = number_after(&time_key, line) else {
+                    return Continue(());
+                };
+                too_old = if window.since.is_some_and(|since| at < since) {
+                    too_old + 1
+                } else {
+                    0
+                };
+                if too_old > LINES_OUT_OF_ORDER {
+                    return Break(None);
+                }
+                if too_old > 0 || window.until.is_some_and(|until| at > until) {
+                    return Continue(());
+                }
+            }
+            let is_wanted = words.is_empty() || words.iter().any(|word| word.find(line).is_some());
+            match is_wanted.then(|| serde_json::from_slice(line)) {
+                Some(Ok(row)) => visit(row).map_break(Some),
+                _ => Continue(()),
+            }
+        });
+        found.flatten()
+    }
+
+    /// The rows that [`Self::search`] visits, oldest first.
+    pub(super) fn rows<R: DeserializeOwned>(&self, window: Window, words: &[&str]) -> Vec<R> {
+        let mut rows = Vec::new();
+        self.search(window, words, |row| {
+            rows.push(row);
+            Continue::<()>(())
+        });
+        rows.reverse();
+        rows
+    }
+
+    /// The newest row that contains `word` and passes the test.
+    pub(super) fn newest<R: DeserializeOwned>(
+        &self,
+        word: &str,
+        is_it: impl Fn(&R) -> bool,
+    ) -> Option<R> {
+        self.search(Window::default(), &[word], |row| {
+            if is_it(&row) {
+                Break(row)
+            } else {
+                Continue(())
+            }
+        })
+    }
+}
+
+fn number_after(key: &Finder<'_>, line: &[u8]) -> Option<i64> {
+    let rest = line[key.find(line)? + key.needle().len()..].trim_ascii_start();
+    let digits = rest.iter().take_while(|byte| byte.is_ascii_digit()).count();
+    std::str::from_utf8(&rest[..digits]).ok()?.parse().ok()
+}

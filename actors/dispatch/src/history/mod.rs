@@ -1,0 +1,83 @@
+//! What has happened on this host: the ledgers of events, commits, sessions and runs.
+//!
+//! Hooks, verbs and the daemon all append to the same files, and none needs another to be running.
+//! Queries read the files each time, newest line first, and keep nothing in memory.
+
+mod activity;
+mod commits;
+mod events;
+mod ledger;
+mod runs;
+mod sent_files;
+mod transcripts;
+
+use std::sync::Arc;
+
+use config::{Env, Paths};
+
+pub use activity::Bucket;
+pub use commits::CommitRow;
+pub use ledger::Window;
+pub use runs::{RunRow, SessionRow};
+pub use sent_files::SentFile;
+pub use transcripts::{Availability, Link, Receipt};
+
+use self::ledger::Ledger;
+use crate::Site;
+
+const MIB: u64 = 1 << 20;
+
+#[derive(Clone, Debug)]
+pub struct History {
+    env: Arc<Env>,
+    pub(crate) paths: Arc<Paths>,
+}
+
+impl Site {
+    pub fn history(&self) -> &History {
+        &self.records.history
+    }
+}
+
+impl History {
+    /// It reads no settings, so that a hook costs next to nothing.
+    pub fn new(env: Env) -> Self {
+        Self {
+            paths: Arc::new(env.paths()),
+            env: Arc::new(env),
+        }
+    }
+
+    pub fn host(&self) -> String {
+        config::host_id(&self.env).unwrap_or_else(|_| config::short_host_name())
+    }
+
+    fn event_ledger(&self) -> Ledger {
+        let limit = self
+            .env
+            .get("SHUTTLE_EVENTS_MAX_BYTES")
+            .and_then(|bytes| bytes.parse().ok());
+        Ledger::new(
+            &self.paths.events,
+            "timestamp",
+            limit.filter(|limit| *limit > 0).unwrap_or(64 * MIB),
+        )
+    }
+
+    fn commit_ledger(&self) -> Ledger {
+        Ledger::new(&self.paths.commits, "at", 16 * MIB)
+    }
+
+    fn session_ledger(&self) -> Ledger {
+        Ledger::new(&self.paths.sessions, "at", 8 * MIB)
+    }
+
+    /// Never rotated, as it is the account of what was spent.
+    fn run_ledger(&self) -> Ledger {
+        Ledger::new(
+            &self.paths.data_dir.join("runs.jsonl"),
+            "ended_at",
+            u64::MAX,
+        )
+    }
+}

@@ -1,0 +1,198 @@
+//! `sessions.jsonl` and `runs.jsonl`. Both follow from changes to a task's record, on any surface.
+
+use std::io;
+
+use harness::{Harness, Tokens};
+use jiff::Timestamp;
+use lifecycle::{Ending, Key, PastRun, Record, Run, Surface};
+use serde::{Deserialize, Serialize};
+use serde_json::{Map, Value};
+use utoipa::ToSchema;
+
+use super::{History, Window};
+use crate::run_dir::{RunDir, create_private_dir};
+
+/// How far back to look for a line that was written just before a crash.
+const RECENT_LINES: usize = 64;
+
+/// A run was found to be in a session.
+#[derive(Clone, Debug, Serialize, Deserialize, ToSchema)]
+pub struct SessionRow {
+    pub fiber: String,
+    pub uid: Option<String>,
+    pub session: String,
+    pub harness: Option<String>,
+    pub host: Option<String>,
+    pub tmux: Option<String>,
+    pub at: i64,
+    /// `dispatch`, `resume` or `claim`.
+    pub kind: String,
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub thread_id: Option<String>,
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub agent: Option<String>,
+    /// The `run` of a row in `/runs`.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub run: Option<String>,
+    #[serde(flatten)]
+    #[schema(value_type = std::collections::HashMap<String, Value>)]
+    pub others: Map<String, Value>,
+}
+
+/// A run that has ended.
+#[derive(Clone, Debug, Serialize, Deserialize, ToSchema)]
+pub struct RunRow {
+    pub run: String,
+    pub fiber: String,
+    pub uid: String,
+    pub host: String,
+    pub agent: String,
+    pub harness: String,
+    /// `cli` or `app`.
+    pub surface: String,
+    pub session: Option<String>,
+    pub resumed: bool,
+    pub started_at: i64,
+    pub ended_at: i64,
+    /// `handed_off`, `closed`, `stopped` or `crashed`.
+    #[schema(value_type = String)]
+    pub ending: Ending,
+    /// Null unless the agent exited by itself.
+    pub exit_status: Option<i32>,
+    /// Null where the harness keeps no count, or its record is not on this host.
+    pub tokens: Option<Tokens>,
+}
+
+impl History {
+    /// The session ledger, oldest first: all of it, or one fiber's.
+    pub fn sessions(&self, window: Window, key: Option<&Key>) -> Vec<SessionRow> {
+        let uid = key.map(Key::as_str);
+        let mut rows: Vec<SessionRow> = self.session_ledger().rows(window, uid.as_slice());
+        rows.retain(|row| uid.is_none() || row.uid.as_deref() == uid);
+        rows.sort_by_key(|row| row.at);
+        rows
+    }
+
+    /// The newest row about a session.
+    pub fn session(&self, id: &str) -> Option<SessionRow> {
+        self.session_ledger()
+            .newest(id, |row: &SessionRow| row.session == id)
+    }
+
+    /// The runs that ended in a window, oldest first: all of them, or one task's.
+    pub fn runs(&self, window: Window, key: Option<&Key>) -> Vec<RunRow> {
+        let uid = key.map(Key::as_str);
+        let mut rows: Vec<RunRow> = self.run_ledger().rows(window, uid.as_slice());
+        rows.retain(|row| uid.is_none_or(|uid| row.uid == uid));
+        rows
+    }
+
+    /// What a run has used so far, in all the sessions that it has been in.
+    pub fn tokens(&self, key: &Key, run: &Run) -> Option<Tokens> {
+        let mut heard = RunDir::new(&self.paths, key, &run.token).heard();
+        if let Some(session) = run
+            .session_uuid
+            .as_ref()
+            .filter(|session| !heard.sessions.contains(session))
+        {
+            heard.sessions.push(session.clone());
+        }
+        let harness = Harness::from_name(&run.harness);
+        let count = |session: &String| {
+            harness.tokens(
+                &self.paths,
+                session,
+                heard.transcript.as_deref(),
+                run.dispatched_at,
+            )
+        };
+        heard
+            .sessions
+            .iter()
+            .filter_map(count)
+            .reduce(std::ops::Add::add)
+    }
+
+    /// Called before a record is saved. History that cannot be written stops no run.
+    pub(crate) fn note_change(&self, key: &Key, old: &Record, new: &Record) {
+        fn started(record: &Record) -> Option<(&Run, &str)> {
+            let run = record.run.as_ref().filter(|run| run.is_confirmed())?;
+            Some((run, run.session_uuid.as_deref()?))
+        }
+        let is_news = |(run, session): &(&Run, &str)| {
+            started(old).is_none_or(|(old, known)| old.token != run.token || known != *session)
+        };
+        let ended = old
+            .run
+            .as_ref()
+            .zip(new.last.as_ref())
+            .filter(|(run, last)| run.token == last.token);
+        let results = [
+            ended.map(|(run, last)| self.note_end(key, run, last)),
+            started(new)
+                .filter(is_news)
+                .map(|(run, session)| self.note_session(key, run, session)),
+        ];
+        for error in results.into_iter().flatten().filter_map(Result::err) {
+            tracing::warn!(%key, "cannot add to the history of runs: {error}");
+        }
+    }
+
+    fn note_session(&self, key: &Key, run: &Run, session: &str) -> io::Result<()> {
+        let was_launched = || {
+            run.thread().is_some() || RunDir::new(&self.paths, key, &run.token).script().exists()
+        };
+        let kind = match run.is_resumed {
+            true => "resume",
+            false if was_launched() => "dispatch",
+            false => "claim",
+        };
+        let row = SessionRow {
+            fiber: run.fiber_id.clone(),
+            uid: Some(key.to_string()),
+            session: session.to_owned(),
+            harness: Some(Harness::from_name(&run.harness).name().to_owned()),
+            host: Some(self.host()),
+            tmux: run.tmux_session().map(str::to_owned),
+            at: Timestamp::now().as_millisecond(),
+            kind: kind.to_owned(),
+            thread_id: run.thread_id().map(str::to_owned),
+            agent: Some(run.agent.clone()),
+            run: Some(run.token.clone()),
+            others: Map::new(),
+        };
+        self.paths
+            .sessions
+            .parent()
+            .map_or(Ok(()), create_private_dir)?;
+        let is_twin = |other: SessionRow| other.run == row.run && other.session == row.session;
+        self.session_ledger()
+            .append_unless(&row, RECENT_LINES, is_twin)
+    }
+
+    fn note_end(&self, key: &Key, run: &Run, last: &PastRun) -> io::Result<()> {
+        let row = RunRow {
+            run: run.token.clone(),
+            fiber: run.fiber_id.clone(),
+            uid: key.to_string(),
+            host: self.host(),
+            agent: run.agent.clone(),
+            harness: Harness::from_name(&run.harness).name().to_owned(),
+            surface: if run.surface() == Surface::App {
+                "app"
+            } else {
+                "cli"
+            }
+            .to_owned(),
+            session: last.session_uuid.clone(),
+            resumed: run.is_resumed,
+            started_at: run.dispatched_at.as_millisecond(),
+            ended_at: last.ended_at.as_millisecond(),
+            ending: last.ending,
+            exit_status: last.exit.status,
+            tokens: self.tokens(key, run),
+        };
+        self.run_ledger()
+            .append_unless(&row, RECENT_LINES, |other: RunRow| other.run == row.run)
+    }
+}

@@ -1,0 +1,120 @@
+//! What the workers in tmux are doing. `harness` reads the signs; this finds them and keeps up.
+
+mod bells;
+mod follow;
+
+use std::path::PathBuf;
+
+use harness::{Harness, Heard, Reading, Started, Subject};
+use lifecycle::{Activity, Edit, Key, Liveness, Run, World};
+use stores::LockedTask;
+
+pub(crate) use bells::Bells;
+pub(crate) use follow::follow;
+
+use crate::launch::id_seen_from;
+use crate::records::LockedRecord;
+use crate::run_dir::RunDir;
+use crate::site::location_of;
+use crate::{Error, Site, Tmux};
+
+impl RunDir {
+    /// Where `shuttle hook event` sums up the run's events.
+    pub(crate) fn heard_file(&self) -> PathBuf {
+        self.file("heard.json")
+    }
+
+    pub(crate) fn heard(&self) -> Heard {
+        let bytes = std::fs::read(self.heard_file()).unwrap_or_default();
+        serde_json::from_slice(&bytes).unwrap_or_default()
+    }
+}
+
+impl Site {
+    fn read_state(&self, key: &Key, run: &Run) -> Reading {
+        let (dir, harness) = (self.run_dir(key, run), Harness::from_name(&run.harness));
+        // The id on the prompt matters only in the search for the session.
+        let local_id = (run.session_uuid.is_none() && harness.learns_session_id())
+            .then(|| id_seen_from(&run.cwd, &run.path))
+            .flatten();
+        let subject = Subject {
+            started: Started {
+                cwd: &run.cwd,
+                at: run.dispatched_at,
+                fiber_id: local_id.as_ref().unwrap_or(&run.fiber_id),
+                prompt_path: &dir.prompt(),
+            },
+            is_resumed: run.is_resumed,
+            session: run.session_uuid.as_deref(),
+            heard: &dir.heard(),
+        };
+        harness.read_state(&self.paths, &subject)
+    }
+
+    fn activity_now(&self, key: &Key, run: &Run) -> Option<Activity> {
+        let (pane, process) = run.pane().zip(run.process())?;
+        let reading = self.read_state(key, run);
+        let screen = reading
+            .wants_screen
+            .then(|| Tmux::holding(self.env(), pane).screen(process, None).ok());
+        Some(match screen.flatten() {
+            Some(screen) => Harness::from_name(&run.harness).with_screen(reading.activity, &screen),
+            None => reading.activity,
+        })
+    }
+
+    /// Reads afresh what each live worker is doing, for a caller that has no watchers.
+    pub(crate) fn read_activities(&self, world: &mut World) {
+        self.read_activities_of(world, |_, _| true);
+    }
+
+    /// A report may lag the file that closed the task, or be missing after a restart. So where the
+    /// phase decides a worker's end, it is read again, after the task was.
+    pub(crate) fn read_deciding_activities(&self, world: &mut World) {
+        let tasks = std::mem::take(&mut world.tasks);
+        self.read_activities_of(world, |key, run| {
+            run.closing.is_some()
+                || run.is_accepted
+                || run
+                    .task_among(key, &tasks)
+                    .is_some_and(|task| task.is_closed())
+        });
+        world.tasks = tasks;
+    }
+
+    fn read_activities_of(&self, world: &mut World, is_wanted: impl Fn(&Key, &Run) -> bool) {
+        for (key, worker) in &mut world.workers {
+            let run = world
+                .records
+                .get(key)
+                .and_then(|record| record.run.as_ref());
+            let run = run.filter(|run| worker.liveness == Liveness::Alive && is_wanted(key, run));
+            if let Some(activity) = run.and_then(|run| self.activity_now(key, run)) {
+                worker.activity = activity;
+            }
+        }
+    }
+
+    /// Records the session that a run in tmux is in, if that is news, in its fiber and its record.
+    pub(crate) fn note_session(&self, locked: &mut LockedRecord) -> Result<(), Error> {
+        let Some(run) = locked
+            .record
+            .run
+            .as_mut()
+            .filter(|run| run.pane().is_some())
+        else {
+            return Ok(());
+        };
+        let seen = self.read_state(&locked.key, run).session;
+        let Some(session) = seen.filter(|session| Some(session) != run.session_uuid.as_ref())
+        else {
+            return Ok(());
+        };
+        let fiber = LockedTask::open(&location_of(run))?;
+        if fiber.task().markers().dispatched_at == Some(run.dispatched_at) {
+            fiber.commit(&[Edit::session(&session)])?;
+        }
+        run.session_uuid = Some(session);
+        locked.save()
+    }
+}
