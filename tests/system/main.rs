@@ -1,6 +1,8 @@
 //! End-to-end tests that need root on Linux: a second user, and a second machine on the same home.
 #![cfg(target_os = "linux")]
 
+mod systemd;
+
 use std::os::unix::process::CommandExt;
 use std::process::{Command, Stdio};
 
@@ -111,9 +113,9 @@ fn with_no_inotify_watches_left_the_daemon_says_so_and_a_scan_finds_the_change()
         r#"echo 0 > /proc/sys/user/max_inotify_watches && exec "$0" daemon start --background"#,
     );
     Run::of(unshare.arg(binary("shuttle"))).ok();
-    wait_until("the state gives the remedy", || {
+    wait_until("doctor gives the remedy", || {
         sandbox
-            .shuttle(["snapshot"])
+            .shuttle(["doctor"])
             .stdout
             .contains("max_user_watches")
     });

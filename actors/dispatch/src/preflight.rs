@@ -83,7 +83,7 @@ pub(crate) fn worker_path(env: &Env, cwd: &Path) -> String {
 }
 
 /// Checks that a login shell could run the agent's command.
-pub(crate) fn check_wrapper(env: &Env, agent: &ResolvedAgent, cwd: &Path) -> Result<(), Refusal> {
+pub fn check_wrapper(env: &Env, agent: &ResolvedAgent, cwd: &Path) -> Result<(), Refusal> {
     let word = agent.wrapper.split_whitespace().next().unwrap_or_default();
     // Only the shell can say what an assignment, a quotation or an expansion comes to.
     if !word

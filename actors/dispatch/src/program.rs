@@ -15,7 +15,7 @@ use crate::process::RUN_VARIABLE;
 use crate::run_dir::FIBER_PATH_VARIABLE;
 
 /// The executable that `name` stands for on `PATH`.
-pub(crate) fn find(env: &Env, name: &str) -> Option<PathBuf> {
+pub fn find(env: &Env, name: &str) -> Option<PathBuf> {
     let mut candidates = std::env::split_paths(env.get("PATH")?).map(|dir| dir.join(name));
     candidates.find(|path| {
         path.is_absolute() && path.is_file() && access(path, AccessFlags::X_OK).is_ok()
@@ -23,7 +23,7 @@ pub(crate) fn find(env: &Env, name: &str) -> Option<PathBuf> {
 }
 
 /// A command in `env`. It may start a tmux server, so it must not pass for part of a worker.
-pub(crate) fn command(env: &Env, name: &str) -> io::Result<Command> {
+pub fn command(env: &Env, name: &str) -> io::Result<Command> {
     // Given a full path, the standard library spawns without copying this process.
     let mut command = Command::new(find(env, name).ok_or(io::ErrorKind::NotFound)?);
     let is_ours = |name: &str| name == RUN_VARIABLE || name == FIBER_PATH_VARIABLE;
@@ -34,7 +34,7 @@ pub(crate) fn command(env: &Env, name: &str) -> io::Result<Command> {
 }
 
 /// Runs to the end, or is killed at `limit` and fails with [`io::ErrorKind::TimedOut`].
-pub(crate) fn output_within(command: &mut Command, limit: Duration) -> io::Result<Output> {
+pub fn output_within(command: &mut Command, limit: Duration) -> io::Result<Output> {
     let child = command
         .stdin(Stdio::null())
         .stdout(Stdio::piped())

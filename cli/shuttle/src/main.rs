@@ -9,6 +9,7 @@ mod context;
 mod daemon;
 mod flags;
 mod output;
+mod service;
 mod verbs;
 
 use std::path::PathBuf;

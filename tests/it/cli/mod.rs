@@ -2,6 +2,7 @@
 
 mod daemon;
 mod demo;
+mod operation;
 mod reading;
 mod settings;
 mod status;

@@ -3,7 +3,7 @@
 use std::fs::File;
 use std::io::{Read, Seek, SeekFrom};
 use std::os::unix::fs::OpenOptionsExt;
-use std::process::{Command, Stdio};
+use std::process::{Child, Command, Stdio};
 use std::time::Duration;
 
 use anyhow::{Context as _, Result, bail};
@@ -21,23 +21,9 @@ pub(crate) fn ensure_running(env: &Env) -> Result<bool> {
     if await_existing(&paths)? {
         return Ok(false);
     }
-    let mut log =
-        open_log(&paths).with_context(|| format!("cannot write {}", paths.log.display()))?;
+    let mut log = open_log(&paths)?;
     let log_start = log.metadata()?.len();
-    // It runs in the home directory, so as to keep no project's disk busy. That makes relative
-    // settings wrong, and the worker's form of them is absolute.
-    let settings = env.worker_settings().into_iter();
-    let mut child = Command::new(std::env::current_exe()?)
-        .args(["daemon", "start", "--detached"])
-        .env_clear()
-        .envs(env.vars())
-        .envs(settings.filter_map(|(name, value)| Some((name, value?))))
-        .current_dir(env.home())
-        .stdin(Stdio::null())
-        .stdout(log.try_clone()?)
-        .stderr(log.try_clone()?)
-        .spawn()
-        .context("cannot start the daemon")?;
+    let mut child = spawn_detached(env, &log, &[])?;
     let status = loop {
         let is_child = |holder: &Holder| holder.pid == child.id().cast_signed();
         if Holder::read(&paths).is_ok_and(|holder| is_child(&holder) && holder.is_ready) {
@@ -72,13 +58,44 @@ fn await_existing(paths: &Paths) -> Result<bool> {
     Ok(false)
 }
 
-fn open_log(paths: &Paths) -> std::io::Result<File> {
-    paths.create_data_dir()?;
-    std::fs::create_dir_all(paths.log.parent().unwrap_or(&paths.data_dir))?;
-    File::options()
-        .read(true)
-        .append(true)
-        .create(true)
-        .mode(0o600)
-        .open(&paths.log)
+/// Starts a process that restarts the daemon whenever it ends. It leaves at once if there is one.
+pub(crate) fn start_keeper(env: &Env) -> Result<()> {
+    spawn_detached(env, &open_log(&env.paths())?, &["--keep-alive"]).map(drop)
+}
+
+fn spawn_detached(env: &Env, log: &File, flags: &[&str]) -> Result<Child> {
+    // Linux adds this to the name of a program that has been upgraded since it started.
+    let program = std::env::current_exe()?
+        .to_string_lossy()
+        .trim_end_matches(" (deleted)")
+        .to_owned();
+    // It runs in the home directory, so as to keep no project's disk busy. That makes relative
+    // settings wrong, and the worker's form of them is absolute.
+    let settings = env.worker_settings().into_iter();
+    Command::new(program)
+        .args(["daemon", "start", "--detached"])
+        .args(flags)
+        .env_clear()
+        .envs(env.vars())
+        .envs(settings.filter_map(|(name, value)| Some((name, value?))))
+        .current_dir(env.home())
+        .stdin(Stdio::null())
+        .stdout(log.try_clone()?)
+        .stderr(log.try_clone()?)
+        .spawn()
+        .context("cannot start the daemon")
+}
+
+pub(crate) fn open_log(paths: &Paths) -> Result<File> {
+    let open = || {
+        paths.create_data_dir()?;
+        std::fs::create_dir_all(paths.log.parent().unwrap_or(&paths.data_dir))?;
+        File::options()
+            .read(true)
+            .append(true)
+            .create(true)
+            .mode(0o600)
+            .open(&paths.log)
+    };
+    open().with_context(|| format!("cannot write {}", paths.log.display()))
 }

@@ -107,12 +107,13 @@ impl Holder {
 
 /// Ends the daemon, by force if it must, and returns its pid. Its workers run on.
 pub(crate) fn stop(paths: &Paths) -> Result<Option<i32>> {
-    let Some(holder @ Holder { pid, .. }) = Holder::current(paths)? else {
+    let holder = Holder::current(paths)?;
+    holder.iter().try_for_each(Holder::require_local)?;
+    // This also ends a keeper that is between restarts. A full disk must not keep the daemon running.
+    let _ = dispatch::mark_stopped(paths);
+    let Some(Holder { pid, .. }) = holder else {
         return Ok(None);
     };
-    holder.require_local()?;
-    // A full disk must not keep the daemon running.
-    let _ = dispatch::mark_stopped(paths);
     for signal in [Signal::SIGTERM, Signal::SIGKILL] {
         match kill(Pid::from_raw(pid), signal) {
             Ok(()) | Err(Errno::ESRCH) => {}

@@ -1,6 +1,7 @@
 //! The daemon: its boot, its tree, and its end.
 
 pub(crate) mod background;
+pub(crate) mod keeper;
 pub(crate) mod lock;
 mod log;
 

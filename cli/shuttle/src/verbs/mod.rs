@@ -12,6 +12,7 @@ mod contract;
 mod daemon;
 mod demo;
 mod dispatch;
+mod doctor;
 mod forget;
 mod handoff;
 mod hook;
@@ -100,6 +101,7 @@ verbs! {
     Ls => ls,
     Show => show,
     Check => check,
+    Doctor => doctor,
     Agents => agents,
     Host => host,
     Daemon => daemon,

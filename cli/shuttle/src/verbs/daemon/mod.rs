@@ -1,9 +1,12 @@
+mod install;
+
 use anyhow::Result;
 use serde_json::json;
 
 use crate::client::Down;
 use crate::context::Context;
-use crate::daemon::{self, background, lock};
+use crate::daemon::{self, background, keeper, lock};
+use crate::service::DAEMON_LABEL;
 use crate::{Exit, output};
 
 /// Start, stop and inspect the daemon
@@ -23,6 +26,9 @@ enum Action {
         /// Return once it is ready, and leave it running after you log out
         #[arg(short, long)]
         background: bool,
+        /// Like --background, and start it again whenever it ends, until `daemon stop`
+        #[arg(long)]
+        keep_alive: bool,
         /// Leave the terminal's session; this is the process that --background starts
         #[arg(long, hide = true)]
         detached: bool,
@@ -35,6 +41,14 @@ enum Action {
     Release,
     /// Draw the supervision tree, with each actor's restarts and last failure
     Tree,
+    /// Have systemd or launchd keep the daemon running, from every login on
+    Install(install::Args),
+    /// Undo `daemon install`
+    Uninstall {
+        /// The job's name
+        #[arg(long, default_value = DAEMON_LABEL)]
+        label: String,
+    },
 }
 
 pub(crate) fn run(args: Args, context: &Context) -> Result<()> {
@@ -43,25 +57,38 @@ pub(crate) fn run(args: Args, context: &Context) -> Result<()> {
         Action::Start {
             force,
             background,
+            keep_alive,
             detached,
         } => {
-            if force {
+            let env = &context.env;
+            // Marking a stop with no daemon there would hide a service's crash loop from the quarantine.
+            if force && lock::Holder::current(&paths)?.is_some() {
                 lock::stop(&paths)?;
-            }
-            if background {
-                let started = background::ensure_running(&context.env)?;
-                let text = if started {
-                    "Started the daemon"
-                } else {
-                    "The daemon is already running"
-                };
-                return context.show(&json!({"started": started}), text);
             }
             if detached {
                 nix::unistd::setsid()?;
+                return if keep_alive {
+                    keeper::run(env)
+                } else {
+                    daemon::run(env)
+                };
             }
-            daemon::run(&context.env)
+            if !(background || keep_alive) {
+                return daemon::run(env);
+            }
+            let started = background::ensure_running(env)?;
+            if keep_alive {
+                background::start_keeper(env)?;
+            }
+            let text = if started {
+                "Started the daemon"
+            } else {
+                "The daemon is already running"
+            };
+            context.show(&json!({"started": started}), text)
         }
+        Action::Install(args) => install::install(args, context),
+        Action::Uninstall { label } => install::uninstall(&label, context),
         Action::Stop => match lock::stop(&paths)? {
             Some(pid) => context.show(
                 &json!({"stopped": true, "pid": pid}),

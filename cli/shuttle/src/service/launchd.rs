@@ -1,0 +1,90 @@
+//! launchd's user agents.
+
+use std::path::Path;
+use std::time::Duration;
+
+use anyhow::Result;
+use config::Env;
+
+use super::{Job, run};
+
+/// `bootout` returns before the job has gone, and `bootstrap` fails until it has.
+const BOOTSTRAP_TRIES: usize = 20;
+
+pub(super) fn plist(job: &Job) -> String {
+    let program = job.program.to_string_lossy();
+    let words = std::iter::once(&*program).chain(job.args.iter().copied());
+    let arguments: String = words
+        .map(|word| format!("    {}\n", string(word)))
+        .collect();
+    let variables: String = job
+        .env
+        .iter()
+        .map(|(name, value)| format!("    <key>{name}</key>{}\n", string(value)))
+        .collect();
+    format!(
+        r#"<?xml version="1.0" encoding="UTF-8"?>
+<!DOCTYPE plist PUBLIC "-//Apple//DTD PLIST 1.0//EN" "http://www.apple.com/DTDs/PropertyList-1.0.dtd">
+<plist version="1.0">
+<dict>
+  <key>Label</key>{label}
+  <key>ProgramArguments</key>
+  <array>
+{arguments}  </array>
+  <key>EnvironmentVariables</key>
+  <dict>
+{variables}  </dict>
+  <key>StandardOutPath</key>{log}
+  <key>StandardErrorPath</key>{log}
+  <key>RunAtLoad</key><true/>
+  <key>KeepAlive</key><true/>
+  <key>AbandonProcessGroup</key><true/>
+</dict>
+</plist>
+"#,
+        label = string(&job.label),
+        log = string(&job.log.to_string_lossy()),
+    )
+}
+
+fn string(text: &str) -> String {
+    format!(
+        "<string>{}</string>",
+        text.replace('&', "&amp;")
+            .replace('<', "&lt;")
+            .replace('>', "&gt;")
+    )
+}
+
+fn domain() -> String {
+    format!("gui/{}", nix::unistd::getuid())
+}
+
+pub(super) fn start(env: &Env, label: &str, file: &Path) -> Result<()> {
+    stop(env, label);
+    let bootstrap = || {
+        run(
+            env,
+            "launchctl",
+            &["bootstrap", &domain(), &file.to_string_lossy()],
+        )
+        .map(drop)
+    };
+    for _ in 1..BOOTSTRAP_TRIES {
+        if bootstrap().is_ok() {
+            return Ok(());
+        }
+        std::thread::sleep(Duration::from_millis(250));
+    }
+    bootstrap()
+}
+
+/// It fails for a job that is not loaded, which is as good as stopped.
+pub(super) fn stop(env: &Env, label: &str) {
+    run(
+        env,
+        "launchctl",
+        &["bootout", &format!("{}/{label}", domain())],
+    )
+    .ok();
+}

@@ -1,0 +1,147 @@
+//! What only the running daemon can tell.
+
+use serde_json::{Value, json};
+use stores::Settings;
+
+use super::{Findings, Status};
+use crate::client::Down;
+use crate::context::Context;
+use crate::service::{DAEMON_LABEL, Manager};
+
+const RESTART: &str = "Run `shuttle daemon start --force --background`; workers run on.";
+
+/// Returns the report's `daemon` object.
+pub(super) fn check(context: &Context, settings: &Settings, findings: &mut Findings) -> Value {
+    let ask = |route| context.client()?.get(route)?.success();
+    let url = context.client().ok().map(|client| client.address());
+    let version = ask("/version").unwrap_or_else(|error| {
+        let status = if error.is::<Down>() {
+            Status::Missing
+        } else {
+            Status::Mismatch
+        };
+        findings.error("daemon", status, format!("{error:#}"));
+        Value::Null
+    });
+    if !version.is_null() {
+        compare(&version, settings, findings);
+        ask("/state")
+            .iter()
+            .for_each(|state| check_state(state, findings));
+    }
+    check_service(context, findings);
+    let contract = &version["contract"]["expected"];
+    json!({
+        "url": url,
+        "expected": board::CONTRACT,
+        "observed": contract,
+        "contract_ok": *contract == board::CONTRACT,
+        "ready": version["ready"] == true,
+        "listen": version["listen"],
+        "host_class": version["host_class"],
+        "peer_gate": version["peer_gate"],
+    })
+}
+
+fn compare(version: &Value, settings: &Settings, findings: &mut Findings) {
+    if version["ready"] != true {
+        return findings.fault(
+            "daemon",
+            Status::Booting,
+            "it is still reading its stores",
+            "Try again in a moment.",
+        );
+    }
+    let facts = [
+        (
+            "contract",
+            Status::Mismatch,
+            &version["contract"]["expected"],
+            json!(board::CONTRACT),
+        ),
+        (
+            "host id",
+            Status::Mismatch,
+            &version["host"],
+            json!(settings.host_id),
+        ),
+        (
+            "class",
+            Status::Mismatch,
+            &version["host_class"],
+            json!(settings.host.class),
+        ),
+        (
+            "version",
+            Status::Stale,
+            &version["mix_vsn"],
+            json!(env!("CARGO_PKG_VERSION")),
+        ),
+    ];
+    match facts
+        .iter()
+        .find(|(_, _, running, wanted)| *running != wanted)
+    {
+        Some((what, status, running, wanted)) => {
+            findings.fault(
+                "daemon",
+                *status,
+                format!("it runs with {what} {running}, and this command has {wanted}"),
+                RESTART,
+            );
+        }
+        None => findings.well("daemon", format!("running, as process {}", version["pid"])),
+    }
+}
+
+fn check_state(state: &Value, findings: &mut Findings) {
+    let rows = |list: &Value| list.as_array().cloned().unwrap_or_default();
+    for cause in rows(&state["poll_health"]["degraded"])
+        .iter()
+        .filter_map(Value::as_str)
+    {
+        findings.error(
+            "watcher",
+            Status::Partial,
+            format!("changes are found up to 15 s late: {cause}"),
+        );
+    }
+    match rows(&state["pending_launch"]).len() {
+        0 => {}
+        held => findings.advise(
+            "tasks",
+            format!("the boot quarantine holds {held}"),
+            "Run `shuttle daemon release`.",
+        ),
+    }
+    match rows(&state["blocked"]).len() {
+        0 => {}
+        blocked => findings.advise(
+            "tasks",
+            format!("{blocked} armed but not running"),
+            "`shuttle status` says why.",
+        ),
+    }
+}
+
+fn check_service(context: &Context, findings: &mut Findings) {
+    let env = &context.env;
+    let Ok(manager) = Manager::of_this_system(env) else {
+        return;
+    };
+    match manager
+        .file(env, DAEMON_LABEL)
+        .ok()
+        .filter(|file| file.exists())
+    {
+        None => findings.advise(
+            "service",
+            "nothing starts the daemon after a reboot",
+            "Run `shuttle daemon install`.",
+        ),
+        Some(file) => match manager.advice(env) {
+            Some(advice) => findings.advise("service", file.display(), advice),
+            None => findings.well("service", file.display()),
+        },
+    }
+}
