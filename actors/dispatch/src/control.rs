@@ -201,6 +201,10 @@ impl Control {
     /// Tells the dispatcher what a run's worker is doing.
     pub fn report(&self, token: &str, activity: Activity) {
         let earlier = self.activity().insert(token.to_owned(), activity.clone());
+        // What a first report finds may have been recorded before a restart.
+        if let Some(earlier) = &earlier {
+            self.note_in_history(token, earlier, &activity);
+        }
         if earlier != Some(activity) {
             self.wake();
         }

@@ -208,18 +208,16 @@ impl History {
     }
 
     /// Records what the daemon has seen of a worker that has no hooks of ours.
-    pub(crate) fn note_activity(&self, key: &Key, run: &Run, earlier: Phase, phase: Phase) {
+    pub(crate) fn note_phase(&self, key: &Key, run: &Run, phase: Phase) {
         let Some(kind) = EventKind::of(phase).filter(|_| self.may_record_events()) else {
             return;
         };
-        if phase != earlier || phase == Phase::Working {
-            let event = Event {
-                launched: true,
-                ..self.event(kind, None, Some((key, run)))
-            };
-            if let Err(error) = self.record_once(&event) {
-                tracing::warn!("cannot add to {}: {error}", self.paths.events.display());
-            }
+        let event = Event {
+            launched: true,
+            ..self.event(kind, None, Some((key, run)))
+        };
+        if let Err(error) = self.record_once(&event) {
+            tracing::warn!("cannot add to {}: {error}", self.paths.events.display());
         }
     }
 

@@ -98,12 +98,7 @@ impl Follower {
             return;
         }
         self.screen_pause = FIRST_SCREEN_PAUSE;
-        let earlier = self.reported.replace(activity.clone());
-        // What is found at the first look may have been recorded before a restart.
-        if let Some(earlier) = earlier.filter(|_| harness == Harness::Codex) {
-            site.history()
-                .note_activity(&self.key, &self.run, earlier.phase, activity.phase);
-        }
+        self.reported = Some(activity.clone());
         control.report(&self.run.token, activity);
     }
 

@@ -6,7 +6,7 @@ mod follow;
 use std::path::PathBuf;
 
 use harness::{Harness, Heard, Reading, Started, Subject};
-use lifecycle::{Activity, Edit, Key, Liveness, Run, World};
+use lifecycle::{Activity, Edit, Key, Liveness, Phase, Run, World};
 use stores::LockedTask;
 
 pub(crate) use bells::Bells;
@@ -16,7 +16,7 @@ use crate::launch::id_seen_from;
 use crate::records::LockedRecord;
 use crate::run_dir::RunDir;
 use crate::site::location_of;
-use crate::{Error, Site, Tmux};
+use crate::{Control, Error, Site, Tmux};
 
 impl RunDir {
     /// Where `shuttle hook event` sums up the run's events.
@@ -27,6 +27,26 @@ impl RunDir {
     pub(crate) fn heard(&self) -> Heard {
         let bytes = std::fs::read(self.heard_file()).unwrap_or_default();
         serde_json::from_slice(&bytes).unwrap_or_default()
+    }
+}
+
+impl Control {
+    /// Codex has no hooks of ours on either surface, so its watcher's reports stand in for events.
+    pub(crate) fn note_in_history(&self, token: &str, earlier: &Activity, new: &Activity) {
+        let minute = |activity: &Activity| activity.at.map(|at| at.as_second() / 60);
+        let works_on = new.phase == Phase::Working && minute(new) != minute(earlier);
+        if new.phase == earlier.phase && !works_on {
+            return;
+        }
+        let overview = self.overview();
+        let is_it =
+            |run: &Run| run.token == token && Harness::from_name(&run.harness) == Harness::Codex;
+        if let Some(worker) = overview.workers.values().find(|worker| is_it(&worker.run)) {
+            let (site, worker, phase) = (self.site(), worker.clone(), new.phase);
+            tokio::task::spawn_blocking(move || {
+                site.history().note_phase(&worker.key, &worker.run, phase)
+            });
+        }
     }
 }
 
