@@ -2,7 +2,7 @@
 
 use std::path::PathBuf;
 
-use lifecycle::{Place, Process, Task, Verb};
+use lifecycle::{Process, Task, Verb};
 use nix::sys::signal::{Signal, killpg};
 use nix::unistd::Pid;
 use stores::Location;
@@ -26,17 +26,14 @@ impl Site {
     ///
     /// The daemon sees the exit and does the rest. Any other session is left alone.
     pub fn hang_up(&self, task: &Task) -> Result<(), Error> {
-        // A thread is released when its turn ends. Its sandbox may not reach the record's lock.
-        if let Some(Place::Thread(_)) = self.records.read(&task.key)?.run.map(|run| run.place) {
+        // The lock waits out the launch, so that the worker's process is in the record. A sandbox
+        // may reach neither it nor tmux; that worker, like a thread, is ended when its turn is.
+        drop(self.records.lock(&task.key));
+        let run = self.records.read(&task.key)?.run;
+        if run.as_ref().is_some_and(|run| run.thread().is_some()) {
             return Ok(());
         }
-        // The lock waits out the launch, so that the worker's process is in the record.
-        let run = self
-            .records
-            .lock(&task.key)?
-            .record
-            .run
-            .filter(|run| self.is_inside(run));
+        let run = run.filter(|run| self.is_inside(run));
         let Some((run, pane, process)) = run
             .as_ref()
             .and_then(|run| Some((run, run.pane()?, run.process()?)))

@@ -7,7 +7,7 @@ use std::sync::Arc;
 use jiff::SignedDuration;
 
 use super::{Planner, Todo, later};
-use crate::{Closing, Key, Liveness, Phase, Reason, Run, Task, Worker};
+use crate::{Activity, Closing, Key, Liveness, Phase, Reason, Run, Task, Worker};
 
 /// How long a closed task's worker runs on when the end of its turn cannot be seen.
 const CLOSE_GRACE: SignedDuration = SignedDuration::from_secs(30);
@@ -43,7 +43,7 @@ impl<'a> Planner<'a> {
             // A file that vanishes or breaks changes nothing for its worker.
             Liveness::Alive => {
                 if let Some(task) = task.filter(|task| task.unreadable.is_none()) {
-                    self.tend_handoff(key, run, task, activity.phase);
+                    self.tend_handoff(key, run, task, activity);
                     self.tend_closing(key, run, task, activity.phase);
                 }
             }
@@ -55,17 +55,25 @@ impl<'a> Planner<'a> {
         }
     }
 
-    /// A pane ends itself when it hands off. A thread cannot, so it is released when its turn ends.
-    fn tend_handoff(&mut self, key: &Key, run: &Run, task: &Arc<Task>, phase: Phase) {
+    /// A worker that hands off ends itself. A thread or a sandboxed one cannot, so the end of its turn does.
+    fn tend_handoff(&mut self, key: &Key, run: &Run, task: &Arc<Task>, activity: &Activity) {
         let handed_off_at = task.markers().handed_off_at;
         let Some(at) = handed_off_at.filter(|at| *at >= run.dispatched_at) else {
             return;
         };
-        if run.thread().is_none() || run.closing.is_some() {
+        if run.closing.is_some() {
+            return;
+        }
+        let is_waiting = activity.phase == Phase::Waiting;
+        if run.thread().is_none() {
+            // A stamp from outside, on a pane that was already idle, ends nothing.
+            if is_waiting && activity.at >= Some(at) {
+                self.propose(key, Some(task), Todo::End);
+            }
             return;
         }
         let deadline = later(at, CLOSE_GRACE);
-        if phase == Phase::Waiting || deadline <= self.now {
+        if is_waiting || deadline <= self.now {
             self.propose(key, Some(task), Todo::End);
         } else {
             self.wake_by(Some(deadline));

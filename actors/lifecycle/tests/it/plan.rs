@@ -265,6 +265,27 @@ fn a_worker_whose_task_the_user_closed_does_not_finish_a_long_turn() {
 }
 
 #[test]
+fn a_worker_that_handed_off_and_could_not_hang_up_is_ended_with_its_turn() {
+    let mut case = Case::running(Kind::Oneshot);
+    let answer_if_turn_ended = |case: &mut Case, at| {
+        case.see(Liveness::Alive, Phase::Waiting);
+        case.world
+            .workers
+            .get_mut(&case.doc.key())
+            .unwrap()
+            .activity
+            .at = Some(at);
+        case.answer()
+    };
+    let before = case.now;
+    case.verb(Verb::Handoff);
+    case.wait(60);
+    let after = case.now;
+    assert_eq!(answer_if_turn_ended(&mut case, before), "running");
+    assert_eq!(answer_if_turn_ended(&mut case, after), "running: End");
+}
+
+#[test]
 fn reopening_within_the_grace_keeps_the_worker() {
     let mut case = Case::running(Kind::Oneshot);
     case.worker_closes();
