@@ -27,6 +27,7 @@ pub use printer::{Printer, inert};
     version = concat!("version ", env!("CARGO_PKG_VERSION")),
     disable_version_flag = true,
     args_override_self = true,
+    max_term_width = 100,
     after_help = "Examples:
   felt init
   felt add fix-login \"Fix the login page\" -s open -t bug

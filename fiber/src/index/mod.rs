@@ -9,7 +9,7 @@ use std::sync::{Mutex, OnceLock, PoisonError};
 use jiff::Timestamp;
 use rayon::prelude::*;
 
-use crate::cache::{self, Cache};
+use crate::cache::Cache;
 use crate::document::{self, Document};
 use crate::error::{Error, Result};
 use crate::links::{self, Link};
@@ -23,7 +23,7 @@ pub struct Index {
     pub entries: Vec<Entry>,
     /// The fiber files that could not be read. They hide nothing else.
     pub unreadable: Vec<Unreadable>,
-    /// What else the walk found. Its `files` have become the two lists above.
+    /// What else the walk found. Its `files` have become the two lists above, and it has no `dirs`.
     pub walk: Walk,
     store: Store,
     ids: OnceLock<Ids>,
@@ -134,17 +134,13 @@ impl Entry {
 impl Store {
     /// Reads every fiber, in parallel.
     ///
-    /// What was parsed is kept in the user's cache directory, and used again only for files whose
+    /// What was parsed is kept in the [cache](Self::with_cache_dir), and used again only for files whose
     /// [`Stamp`](crate::Stamp) is unchanged. The answer is the same with or without it.
     pub fn index(&self) -> Index {
-        self.index_with_cache(cache::default_dir().as_deref())
-    }
-
-    /// Like [`index`](Self::index), with the cache in `cache_dir`, or with none.
-    pub fn index_with_cache(&self, cache_dir: Option<&Path>) -> Index {
         let started = Timestamp::now();
-        let open_cache = || cache_dir.map(|dir| Cache::open(dir, self.root(), "fibers", started));
-        let (mut walk, cache) = rayon::join(|| self.walk_cached(cache_dir, false), open_cache);
+
+        let (mut walk, cache) =
+            rayon::join(|| self.walk_cached(false), || self.cache("fibers", started));
         // A failure leaves a blank in the list, which can then be filled in place.
         let failures = Mutex::new(Vec::new());
         let read = |file: FiberFile| {

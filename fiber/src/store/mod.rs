@@ -10,12 +10,15 @@ mod walk;
 use std::path::{Component, Path, PathBuf};
 use std::sync::Arc;
 
+use jiff::Timestamp;
+
 pub(crate) use add::ROLES;
 pub use add::Slug;
 pub(crate) use ignore::complete_ignore_file;
 pub use stamp::Stamp;
 pub use walk::{FiberFile, Mount, Mounts, Walk};
 
+use crate::cache::{self, Cache};
 use crate::document::{self, Document};
 use crate::error::{At, Error, Result};
 use crate::{Key, id};
@@ -31,6 +34,7 @@ pub struct Store {
     root: PathBuf,
     enclosing: Option<Arc<Store>>,
     prefix: String,
+    cache_dir: Option<PathBuf>,
 }
 
 impl Store {
@@ -59,17 +63,20 @@ impl Store {
             root: outer.into(),
             enclosing: None,
             prefix: String::new(),
+            cache_dir: None,
         });
         let prefix = enclosing
             .as_ref()
             .and_then(|outer| outer.dir_id(&root))
             .unwrap_or_default();
-        Ok(Self {
+        let store = Self {
             enclosing: enclosing.map(Arc::new),
             dir,
             root,
             prefix,
-        })
+            cache_dir: None,
+        };
+        Ok(store.with_cache_dir(cache::default_dir().as_deref()))
     }
 
     /// Opens the nearest store at or above `cwd`.
@@ -96,6 +103,29 @@ impl Store {
         let store = Self::open(project_dir)?;
         ignore::create(&store.root)?;
         Ok(store)
+    }
+
+    /// Keeps the cache in `dir`, or keeps none. The default is `$XDG_CACHE_HOME/felt` or `~/.cache/felt`.
+    #[must_use]
+    pub fn with_cache_dir(self, dir: Option<&Path>) -> Self {
+        let enclosing = self
+            .enclosing
+            .map(|outer| Arc::new(Arc::unwrap_or_clone(outer).with_cache_dir(dir)));
+        Self {
+            cache_dir: dir.map(Path::to_owned),
+            enclosing,
+            ..self
+        }
+    }
+
+    /// Opens this store's cache of `subject`. No stamp may be taken before `started`.
+    pub(crate) fn cache(&self, subject: &str, started: Timestamp) -> Option<Cache> {
+        Some(Cache::open(
+            self.cache_dir.as_ref()?,
+            &self.root,
+            subject,
+            started,
+        ))
     }
 
     /// The `.felt` path, absolute but with symlinks unresolved.

@@ -31,12 +31,23 @@ pub(super) enum Found {
     Below(Vec<Found>),
 }
 
+/// How many fibers there are in `found`, at any depth.
+pub(super) fn count_fibers(found: &[Found]) -> usize {
+    let count = |found: &Found| match found {
+        Found::Below(below) => count_fibers(below),
+        _ => usize::from(matches!(found, Found::Fiber(_))),
+    };
+    found.iter().map(count).sum()
+}
+
 /// How much of a walk's work can be spared.
 #[derive(Clone, Copy, Default)]
 pub(super) struct Shortcuts<'a> {
     pub cache: Option<&'a Cache>,
     /// Leaves every [`Stamp`] at its default.
     pub skip_stamps: bool,
+    /// Does not list the directories entered.
+    pub skip_dirs: bool,
 }
 
 /// All that lies in `path`, which has the id `id`. In a root, bare files are fibers.
@@ -46,7 +57,7 @@ pub(super) fn visit(path: &Path, id: &str, is_root: bool, shortcuts: Shortcuts) 
             let depth = if is_root { 0 } else { id.split('/').count() };
             Place {
                 base: &base,
-                skip_stamps: shortcuts.skip_stamps,
+                shortcuts,
                 path,
                 id,
                 depth,
@@ -86,7 +97,7 @@ fn failure(path: &Path, cause: io::Error) -> Option<Found> {
 #[derive(Clone, Copy)]
 struct Place<'a> {
     base: &'a Base<'a>,
-    skip_stamps: bool,
+    shortcuts: Shortcuts<'a>,
     path: &'a Path,
     id: &'a str,
     /// How far below the root of the store, or of a mount, it is.
@@ -114,8 +125,10 @@ impl Place<'_> {
                 entries.push((name, kind));
             }
         }
-        let mut found = Vec::with_capacity(entries.len() + 1);
-        found.push(Found::Entered(self.path.to_owned()));
+        let mut found = Vec::with_capacity(entries.len());
+        if !self.shortcuts.skip_dirs {
+            found.push(Found::Entered(self.path.to_owned()));
+        }
         if may_clash {
             let names = listing
                 .entries()
@@ -141,7 +154,8 @@ impl Place<'_> {
             .map_or_else(|| name.to_string_lossy(), id::nfc);
         let mut stamp = Stamp::default();
         // Some file systems do not say what an entry is.
-        if kind == FileType::Unknown || kind == FileType::RegularFile && !self.skip_stamps {
+        if kind == FileType::Unknown || kind == FileType::RegularFile && !self.shortcuts.skip_stamps
+        {
             match self.base.stat(&path) {
                 Ok(stat) => {
                     (kind, stamp) = (
@@ -155,16 +169,19 @@ impl Place<'_> {
         match kind {
             FileType::Directory => {
                 let id = id::join(self.id, &name);
-                Some(Found::Below(
-                    Place {
-                        path: &path,
-                        id: &id,
-                        depth: self.depth + 1,
-                        has_report: false,
-                        ..self
-                    }
-                    .visit(),
-                ))
+                let mut below = Place {
+                    path: &path,
+                    id: &id,
+                    depth: self.depth + 1,
+                    has_report: false,
+                    ..self
+                }
+                .visit();
+                if below.len() > 1 {
+                    Some(Found::Below(below))
+                } else {
+                    below.pop()
+                }
             }
             FileType::RegularFile => self.classify(&name, path, stamp, None),
             FileType::Symlink => mount(&path, &id::join(self.id, &name)).or_else(|| {

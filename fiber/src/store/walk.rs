@@ -7,7 +7,7 @@ use jiff::Timestamp;
 
 use super::visit::{self, Found, Shortcuts, visit};
 use super::{Stamp, Store};
-use crate::cache::{self, Cache};
+use crate::cache::Cache;
 use crate::{Error, id};
 
 /// What a walk found. Each list is depth first, with a directory's entries in byte order.
@@ -105,20 +105,20 @@ impl Store {
 
     /// The id of every fiber, in walk order. It reads no fiber, and uses the cache as [`index`](Self::index) does.
     pub fn ids(&self) -> Vec<String> {
-        let walk = self.walk_cached(cache::default_dir().as_deref(), true);
+        let walk = self.walk_cached(true);
         walk.files.into_iter().map(|file| file.id).collect()
     }
 
     /// Walks the whole store, without reading again the directories that have not changed.
-    pub(crate) fn walk_cached(&self, cache_dir: Option<&Path>, skip_stamps: bool) -> Walk {
-        let cache =
-            cache_dir.map(|dir| Cache::open(dir, &self.root, "directories", Timestamp::now()));
+    pub(crate) fn walk_cached(&self, skip_stamps: bool) -> Walk {
+        let cache = self.cache("directories", Timestamp::now());
         let walk = self.walk_with(
             &self.root,
             Mounts::Follow,
             Shortcuts {
                 cache: cache.as_ref(),
                 skip_stamps,
+                skip_dirs: true,
             },
         );
         cache.iter().for_each(Cache::save);
@@ -134,10 +134,12 @@ impl Store {
             walk: Walk::default(),
         };
         if let Some(id) = self.dir_id(dir).filter(|id| !id::is_hidden(id)) {
-            walker.gather(match dir.is_symlink() {
+            let found = match dir.is_symlink() {
                 true => visit::mount(dir, &id).into_iter().collect(),
                 false => visit(dir, &id, id.is_empty(), shortcuts),
-            });
+            };
+            walker.walk.files.reserve(visit::count_fibers(&found));
+            walker.gather(found);
         }
         walker.finish()
     }

@@ -28,7 +28,11 @@ fn cached() -> (Scratch, tempfile::TempDir) {
             "{} was never cached",
             last.display()
         );
-        scratch.store.index_with_cache(Some(dir.path()));
+        scratch
+            .store
+            .clone()
+            .with_cache_dir(Some(dir.path()))
+            .index();
     }
     (scratch, dir)
 }
@@ -43,8 +47,13 @@ fn contents(dir: &Path) -> Vec<u8> {
 #[track_caller]
 fn assert_same_as_uncached(scratch: &Scratch, dir: &Path) {
     assert_eq!(
-        scratch.store.index_with_cache(Some(dir)).entries,
-        scratch.store.index_with_cache(None).entries
+        scratch
+            .store
+            .clone()
+            .with_cache_dir(Some(dir))
+            .index()
+            .entries,
+        scratch.store.index().entries
     );
 }
 

@@ -9,7 +9,7 @@ use crate::support::{Scratch, seeded};
 
 /// For each link that surely reaches a fiber: its holder's name and its fragment, and that fiber's name.
 fn reach(store: &Store) -> BTreeMap<(String, String), String> {
-    let index = store.index_with_cache(None);
+    let index = store.index();
     let graph = fiber::links::Graph::new(&index);
     let issues = store.check();
     let is_stale = |source: &str, fragment: &str| {
@@ -42,12 +42,17 @@ proptest! {
     fn a_link_reaches_the_same_fiber_after_any_move(
         fibers in prop::collection::btree_map("(a|ab|b|c)(/(a|ab|b|c)){0,2}", prop::collection::vec("(a|ab|b|c)(/(a|ab|b|c)){0,2}", 6), 3..12),
         moves in prop::collection::vec(any::<(Index, Option<Index>)>(), 3),
+        in_view: bool,
     ) {
         let scratch = Scratch::with(&[]);
         for (id, links) in &fibers {
-            scratch.fiber(id, &links.iter().enumerate().map(|(number, link)| format!("[[{link}#{number}]] ")).collect::<String>());
+            scratch.fiber(&format!("a/{}", id::basename(id)), "");
+            scratch.fiber(&id::join(if in_view { "b" } else { "" }, id), &links.iter().enumerate().map(|(number, link)| format!("[[{link}#{number}]] ")).collect::<String>());
         }
-        let store = &scratch.store;
+        let project = tempfile::tempdir().unwrap();
+        scratch.fiber("top", "");
+        symlink(scratch.path(if in_view { "b" } else { "" }), project.path().join(".felt")).unwrap();
+        let store = &Store::open(project.path()).unwrap().with_cache_dir(None);
         for (child, parent) in moves {
             let (files, before) = (store.walk().files, reach(store));
             let moved = match parent {
@@ -83,6 +88,7 @@ fn a_rewritten_link_keeps_its_frame_of_reference() {
 
     let moved = Store::open(project.path())
         .unwrap()
+        .with_cache_dir(None)
         .nest("a/old", "b", project.path())
         .unwrap();
     assert_eq!((&*moved.to, moved.enclosing), ("b/old", None));

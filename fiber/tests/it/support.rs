@@ -14,7 +14,7 @@ impl Scratch {
     pub(crate) fn with(ids: &[&str]) -> Self {
         let dir = tempfile::tempdir().unwrap();
         let scratch = Self {
-            store: Store::init(dir.path()).unwrap(),
+            store: Store::init(dir.path()).unwrap().with_cache_dir(None),
             _dir: dir,
         };
         for id in ids {
