@@ -51,6 +51,15 @@ fn a_handoff_starts_a_fresh_thread_and_a_close_lets_the_turn_finish() {
     });
     rig.await_file("pushed");
     assert!(rig.shuttle("logs task").ends_with("finished\n"));
+
+    let sessions = rig.sandbox.shuttle(["sessions", "task", "-j"]).json();
+    assert_eq!(sessions[0]["thread_id"], first);
+    assert_eq!(sessions[1]["runs"][0]["tokens"]["output"], 20);
+    wait_until("its activity is recorded", || {
+        rig.sandbox
+            .read(rig.sandbox.paths().events)
+            .contains(r#""harness":"codex""#)
+    });
 }
 
 #[test]
