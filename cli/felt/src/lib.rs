@@ -6,7 +6,10 @@
 mod complete;
 mod context;
 mod listing;
+mod plugin;
 mod printer;
+mod release;
+mod system;
 pub mod verbs;
 
 use std::process::ExitCode;

@@ -14,10 +14,13 @@ mod migrate;
 mod nest;
 mod rm;
 mod session;
+mod setup;
 pub mod show;
 mod sync;
 mod tree;
+mod uninstall;
 mod unnest;
+mod update;
 
 use fiber::{Error, Result, Status, Time};
 
@@ -41,6 +44,9 @@ pub(crate) enum Verb {
     BackfillIds(backfill_ids::Args),
     Session(session::Args),
     Hook(hook::Args),
+    Setup(setup::Args),
+    Update(update::Args),
+    Uninstall(uninstall::Args),
     Completion(completion::Args),
     Man(man::Args),
 }
@@ -64,6 +70,9 @@ impl Verb {
             Self::BackfillIds(args) => backfill_ids::run(args, context),
             Self::Session(args) => session::run(args, context),
             Self::Hook(args) => hook::run(args, context),
+            Self::Setup(args) => setup::run(args, context),
+            Self::Update(args) => update::run(args, context),
+            Self::Uninstall(args) => uninstall::run(args, context),
             Self::Completion(args) => completion::run(args, "felt", context),
             Self::Man(args) => man::run(args, crate::command(), context),
         }
