@@ -8,3 +8,4 @@ mod harnesses;
 mod history;
 mod imports;
 mod main_job;
+mod plugin;

@@ -101,7 +101,12 @@ impl Harness {
             Self::Claude => "install",
             Self::Codex => "add",
         };
-        self.run(&["plugin", "marketplace", "add"], Some(dir))?;
+        let add_marketplace = || self.run(&["plugin", "marketplace", "add"], Some(dir));
+        match add_marketplace() {
+            // It will not follow a marketplace that has moved.
+            Err(_) if self == Self::Codex && self.remove_marketplace()? => add_marketplace(),
+            added => added,
+        }?;
         self.run(&["plugin", verb, ID], None).map(drop)
     }
 
@@ -122,12 +127,17 @@ impl Harness {
         if has_plugin {
             self.run(&["plugin", self.removal_verb(), ID], None)?;
         }
+        Ok(self.remove_marketplace()? || has_plugin)
+    }
+
+    /// Says whether there was one.
+    fn remove_marketplace(self) -> Result<bool> {
         let marketplaces =
             self.rows(&["plugin", "marketplace", "list", "--json"], "marketplaces")?;
-        let has_marketplace = marketplaces.iter().any(|row| row["name"] == MARKETPLACE);
-        if has_marketplace {
+        let is_listed = marketplaces.iter().any(|row| row["name"] == MARKETPLACE);
+        if is_listed {
             self.run(&["plugin", "marketplace", "remove", MARKETPLACE], None)?;
         }
-        Ok(has_plugin || has_marketplace)
+        Ok(is_listed)
     }
 }
