@@ -78,6 +78,8 @@ fn install_work_and_remove(
     assert!(mock.has_seen(SESSION_TEXT));
     assert!(mock.has_seen(SKILL_DESCRIPTION));
     assert!(!mock.has_seen("An older skill"));
+    let events = sandbox.read("home/.shuttle/events.jsonl");
+    assert_eq!(events.matches("session_start").count(), 1, "{events}");
     daemon.kill();
 
     assert!(
@@ -152,6 +154,7 @@ fn codex_hooks_are_trusted_only_when_asked() {
     sandbox.set_env("XDG_DATA_HOME", sandbox.root().join("moved"));
     felt(&sandbox, "setup codex --trust-hooks").ok();
     assert_eq!(status(&sandbox, "codex"), "current");
+    std::fs::remove_dir_all(sandbox.root().join("moved")).unwrap();
     felt(&sandbox, "setup codex --uninstall").ok();
     let after = sandbox.read("home/.codex/config.toml");
     assert!(config.lines().all(|line| after.contains(line)), "{after}");
@@ -167,4 +170,40 @@ fn a_pi_worker_gets_the_plugin_and_its_edits_stamp_a_fiber() {
     ]);
     let (sandbox, _mock) = install_work_and_remove("pi", "", &["list"], steps);
     assert!(sandbox.fiber_text("old").contains("updated-at"));
+}
+
+#[test]
+fn a_users_own_sessions_are_recorded_with_their_commits() {
+    for (harness, flags) in [
+        (
+            "claude",
+            "-p --permission-mode dontAsk --allowedTools Bash --",
+        ),
+        ("codex", "exec -s danger-full-access --"),
+        ("pi", "-p --model mock/mock-model"),
+    ] {
+        let (sandbox, _mock) = rig(json!([{"shell": "git commit --allow-empty -m Recorded"}]));
+        std::fs::remove_dir(sandbox.project().join(".felt")).unwrap();
+        sandbox.paths().create_data_dir().unwrap();
+        sandbox.run("git", ["init"]).ok();
+        let trust = (harness == "codex").then_some("--trust-hooks");
+        sandbox
+            .felt(["setup", harness].into_iter().chain(trust))
+            .ok();
+        sandbox
+            .run(harness, flags.split(' ').chain(["Fiber: task"]))
+            .ok();
+        assert!(
+            sandbox
+                .read("home/.shuttle/events.jsonl")
+                .contains("post_tool_use"),
+            "{harness}"
+        );
+        assert!(
+            sandbox
+                .read("home/.shuttle/commits.jsonl")
+                .contains("Recorded"),
+            "{harness}"
+        );
+    }
 }

@@ -64,7 +64,7 @@ impl Harness {
     }
 
     /// Our plugin, and any other of its name.
-    pub(crate) fn namesakes(self, dir: &Path) -> Result<Vec<Listed>> {
+    fn namesakes(self, dir: &Path) -> Result<Vec<Listed>> {
         if self == Self::Pi {
             // It reads a package where it lies, and lists it by its path.
             let listing = self.run(&["list"], None)?;
@@ -87,6 +87,17 @@ impl Harness {
         };
         let rows = self.rows(&["plugin", "list", "--json"], "installed")?;
         Ok(rows.iter().filter_map(listed).collect())
+    }
+
+    /// Codex lists nothing while a marketplace's directory is missing, so a deleted copy is put back.
+    pub(crate) fn namesakes_with_repair(self, dir: &Path) -> Result<Vec<Listed>> {
+        match self.namesakes(dir) {
+            Err(error) if !dir.exists() && error.to_string().contains(MARKETPLACE) => {
+                super::unpack(&Plugin::load(None)?, dir)?;
+                self.namesakes(dir)
+            }
+            listed => listed,
+        }
     }
 
     pub(crate) fn installed(self, dir: &Path) -> Result<Option<Listed>> {
@@ -120,7 +131,7 @@ impl Harness {
 
     /// Removes the plugin and its marketplace, and says whether there was either.
     pub(crate) fn uninstall(self, dir: &Path) -> Result<bool> {
-        let has_plugin = self.installed(dir)?.is_some();
+        let has_plugin = self.namesakes_with_repair(dir)?.iter().any(Listed::is_ours);
         if self == Self::Pi {
             return Ok(has_plugin && self.run(&["remove"], Some(dir)).map(|_| true)?);
         }

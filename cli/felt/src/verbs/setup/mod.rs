@@ -137,14 +137,7 @@ fn install(
 ) -> Result<()> {
     let (plugin, program) = (source.load()?, harness.program());
     // This finds a missing harness before anything is written.
-    let namesakes = harness.namesakes(dir);
-    // One that lists a deleted copy may be unable to answer until the copy is back.
-    let namesakes = match namesakes {
-        Err(_) if harness.is_present() && !dir.exists() => {
-            plugin::unpack(&plugin, dir).and_then(|()| harness.namesakes(dir))
-        }
-        other => other,
-    }?;
+    let namesakes = harness.namesakes_with_repair(dir)?;
     let (ours, others): (Vec<_>, Vec<_>) = namesakes.iter().partition(|listed| listed.is_ours());
     // Whoever trusted the hooks trusts felt, which they run. That says nothing of another source.
     let was_trusted = || {
