@@ -43,7 +43,7 @@ impl Source {
                 sha256: sha256.to_ascii_lowercase(),
             })
         };
-        let releases = listing.lines().filter_map(release);
+        let releases = listing.split(['\r', '\n']).filter_map(release);
         releases.max_by(|a, b| a.version.cmp(&b.version)).ok_or_else(|| {
             Error::Refused(format!("{CHECKSUMS} lists no felt-VERSION{suffix}; check the source, or build felt with `make install`"))
         })
