@@ -16,7 +16,7 @@ mod summary;
 use std::sync::{Arc, OnceLock};
 
 use dispatch::Control;
-use fleet::PeerGate;
+use fleet::{Fleet, PeerGate};
 use jiff::Timestamp;
 use runtime::{Child, Supervisor, TreeView};
 
@@ -32,6 +32,8 @@ pub const CONTRACT: u32 = 6;
 struct Api {
     bound: Bound,
     control: Control,
+    #[allow(dead_code)]
+    fleet: Fleet,
     tree: TreeView,
     feeds: Feeds,
     ready_at: OnceLock<Timestamp>,
@@ -40,13 +42,14 @@ struct Api {
 /// The `api` branch: the gate, then the listener, which goes down with it.
 ///
 /// Start the tree with `Tree::start_with_view` and the same `tree`, so that `/tree` can show it.
-pub fn branch(bound: Bound, control: Control, tree: TreeView) -> Supervisor {
+pub fn branch(bound: Bound, control: Control, fleet: Fleet, tree: TreeView) -> Supervisor {
     let gate = PeerGate::default();
     let gatekeeper = gate.child(bound.policy);
     let api = Arc::new(Api {
         feeds: Feeds::new(control.clone()),
         bound,
         control,
+        fleet,
         tree,
         ready_at: OnceLock::new(),
     });

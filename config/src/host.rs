@@ -8,6 +8,7 @@ use serde::de::{MapAccess, Visitor};
 use serde::{Deserialize, Deserializer, Serialize};
 use serde_json::{Map, Value};
 
+use crate::remotes::is_host_name;
 use crate::{Env, FileError, Listen, json_file};
 
 const DEFAULT_PORT: u16 = 4000;
@@ -131,6 +132,40 @@ pub struct HostConfig {
     pub max_workers: usize,
     /// `Some(false)` holds armed fibers after every start, until released.
     pub quarantine_auto_release: Option<bool>,
+    pub admission: Admission,
+}
+
+/// Who may come in through `tailscale serve` or a proxy, besides this node's own Tailscale user.
+#[derive(Clone, Debug, Default, PartialEq, Eq)]
+pub struct Admission {
+    /// Logins, such as `me@example.com`.
+    pub tailnet_users: Vec<String>,
+    /// Tags, such as `tag:worker`. Nodes that carry one are also discovered.
+    pub tailnet_tags: Vec<String>,
+    /// The names under which a proxy publishes the daemon.
+    pub proxy_names: Vec<String>,
+}
+
+impl Admission {
+    fn read(keys: &Map<String, Value>, path: &Path) -> Result<Self, FileError> {
+        let list = |key, example: &str, is_valid: fn(&str) -> bool| {
+            let expected = format!("a list such as [{example:?}]");
+            let items: Vec<&str> = field(keys, path, key, &expected)?.unwrap_or_default();
+            let tidy = |item: &str| match item.trim().to_lowercase() {
+                item if is_valid(&item) => Ok(item),
+                _ => Err(FileError::invalid(
+                    path,
+                    format_args!("{key:?} has {item:?}; it must be {expected}"),
+                )),
+            };
+            items.into_iter().map(tidy).collect::<Result<_, _>>()
+        };
+        Ok(Self {
+            tailnet_users: list("tailnet_users", "me@example.com", |s| s.contains('@'))?,
+            tailnet_tags: list("tailnet_tags", "tag:worker", |s| s.starts_with("tag:"))?,
+            proxy_names: list("proxy_names", "board.example.com", is_host_name)?,
+        })
+    }
 }
 
 impl HostConfig {
@@ -184,6 +219,7 @@ impl HostConfig {
             listen_source,
             max_workers: max_workers.unwrap_or(DEFAULT_MAX_WORKERS),
             quarantine_auto_release: auto_release,
+            admission: Admission::read(keys, path)?,
         })
     }
 }

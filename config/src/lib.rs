@@ -11,12 +11,19 @@ mod host_id;
 mod json_file;
 mod listen;
 mod paths;
+mod remotes;
 
 pub use agents::{AgentError, AgentRecord, Axes, Registry, ResolvedAgent, Source};
 pub use dirs::DirList;
 pub use env::Env;
-pub use host::{ClassSource, HostClass, HostConfig, HostError, HostErrorKind, ListenSource};
+pub use host::{
+    Admission, ClassSource, HostClass, HostConfig, HostError, HostErrorKind, ListenSource,
+};
 pub use host_id::{host_id, is_valid_host_id, node_name, save_host_id, short_host_name};
 pub use json_file::FileError;
 pub use listen::Listen;
 pub use paths::Paths;
+pub use remotes::{
+    Authority, HttpsRoute, Member, NewRemote, PeerUrl, Polling, Remote, RemoteSource, Remotes,
+    Removal, Tunnel, TunnelManager,
+};

@@ -1,15 +1,22 @@
-//! Who may reach this daemon.
+//! Who may reach this daemon, and how it finds and reaches the others.
 //!
 //! [`PeerGate`] judges each connection by the user behind it, and [`check_request`] judges each
-//! request by the web page behind it. The crate knows nothing of fibers or routes.
+//! request by the web page behind it. [`Fleet`] publishes the other hosts, and its [`Dialer`]
+//! connects to them. The crate knows nothing of fibers or routes.
 
+mod client;
+mod dial;
 mod gate;
+mod members;
 mod policy;
 mod request;
 mod socket_owner;
 mod unix_socket;
 
+pub use client::{Limits, RequestError};
+pub use dial::{Dialer, Duplex, PeerStream};
 pub use gate::{Peer, PeerGate, PeerRefused};
+pub use members::{Fleet, Members};
 pub use policy::{GatePolicy, OwnerError, PolicyError, check_owner};
 pub use request::{RequestRefused, Resource, check_request};
 pub use unix_socket::{SocketError, bind_unix_socket};

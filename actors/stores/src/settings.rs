@@ -3,7 +3,7 @@
 use std::path::PathBuf;
 use std::sync::Arc;
 
-use config::{DirList, Env, FileError, HostConfig, HostError, Registry};
+use config::{DirList, Env, FileError, HostConfig, HostError, Registry, Remotes};
 use runtime::Child;
 use tokio::sync::{Notify, watch};
 
@@ -17,6 +17,7 @@ pub struct Settings {
     /// The directories that hold a `.felt`.
     pub stores: Vec<PathBuf>,
     pub agents: Arc<Registry>,
+    pub remotes: Arc<Remotes>,
     /// Files that cannot be used as they stand. The last good reading of each stays in force.
     pub problems: Vec<String>,
 }
@@ -33,6 +34,7 @@ pub enum SettingsError {
 impl Settings {
     pub fn load(env: Env) -> Result<Self, SettingsError> {
         let mut problems = Vec::new();
+        let remotes = usable_remotes(&env, &mut problems).unwrap_or_default();
         let mut note = |error: &FileError| problems.push(error.to_string());
         Ok(Self {
             host_id: config::host_id(&env)?,
@@ -47,6 +49,7 @@ impl Settings {
                     .inspect_err(&mut note)
                     .unwrap_or_else(Registry::unreadable),
             ),
+            remotes,
             problems,
             env,
         })
@@ -59,7 +62,10 @@ impl Settings {
             ..self.clone()
         };
         match HostConfig::load(&self.env) {
-            Ok(HostConfig { max_workers, .. }) => next.host.max_workers = max_workers,
+            Ok(host) => {
+                next.host.max_workers = host.max_workers;
+                next.host.admission = host.admission;
+            }
             Err(error) => next.problems.push(error.to_string()),
         }
         match DirList::Stores.load(&self.env) {
@@ -70,8 +76,20 @@ impl Settings {
             Ok(agents) => next.agents = Arc::new(agents),
             Err(error) => next.problems.push(error.to_string()),
         }
+        if let Some(remotes) = usable_remotes(&self.env, &mut next.problems) {
+            next.remotes = remotes;
+        }
         next
     }
+}
+
+fn usable_remotes(env: &Env, problems: &mut Vec<String>) -> Option<Arc<Remotes>> {
+    let (remotes, faults) = match Remotes::load_leniently(env) {
+        Ok((remotes, faults)) => (Some(Arc::new(remotes)), faults),
+        Err(fault) => (None, vec![fault]),
+    };
+    problems.extend(faults.iter().map(ToString::to_string));
+    remotes
 }
 
 /// The daemon's settings, published to whoever holds a clone.
@@ -129,7 +147,7 @@ impl LiveSettings {
     fn watch(&self, changed: Arc<Notify>) -> Watch {
         let paths = self.current().env.paths();
         let mut files = Vec::new();
-        for file in [paths.host_config, paths.stores, paths.agents] {
+        for file in [paths.host_config, paths.stores, paths.agents, paths.remotes] {
             // Only a directory that exists can be watched. Failing that, the timer finds the file.
             let Some((dir, name)) = file.parent().zip(file.file_name()) else {
                 continue;

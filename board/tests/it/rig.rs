@@ -106,7 +106,8 @@ impl Home {
         if with_stores {
             root = root.child(stores.branch()).child(control.branch());
         }
-        let root = root.child(board::branch(bound, control.clone(), view.clone()));
+        let fleet = fleet::Fleet::new(settings.clone());
+        let root = root.child(board::branch(bound, control.clone(), fleet, view.clone()));
         Daemon {
             tree: Tree::start_with_view(root, view).await.unwrap(),
             address,

@@ -8,6 +8,7 @@ mod log;
 use anyhow::Result;
 use config::Env;
 use dispatch::{Control, Tmux};
+use fleet::Fleet;
 use runtime::{Supervisor, Tree, TreeView};
 use stores::{LiveSettings, Pace, Settings, Stores};
 use tokio::signal::unix::{SignalKind, signal};
@@ -40,12 +41,14 @@ async fn serve(settings: Settings, bound: board::Bound, lock: &DaemonLock) -> Re
     let settings = LiveSettings::new(settings);
     let stores = Stores::new(settings.clone(), Pace::default());
     let control = Control::new(settings.clone(), stores.clone());
+    let fleet = Fleet::new(settings.clone());
     let view = TreeView::default();
     let root = Supervisor::one_for_one("root")
         .child(settings.child())
         .child(stores.branch())
         .child(control.branch())
-        .child(board::branch(bound, control.clone(), view.clone()));
+        .child(fleet.branch())
+        .child(board::branch(bound, control.clone(), fleet, view.clone()));
     let tree = Tree::start_with_view(root, view).await?;
 
     let run = async {
