@@ -1,5 +1,6 @@
 //! Failures that any route can meet, and reading a request so that they are told one way.
 
+use std::collections::BTreeMap;
 use std::fmt::Display;
 
 use axum::Json;
@@ -9,8 +10,8 @@ use axum::extract::{FromRequest, Request};
 use axum::http::StatusCode;
 use axum::http::header::CONTENT_LENGTH;
 use axum::response::{IntoResponse, Response};
-use serde::Serialize;
 use serde::de::DeserializeOwned;
+use serde::{Deserialize, Deserializer, Serialize};
 use utoipa::ToSchema;
 
 pub(crate) const BODY_LIMIT: usize = 8_000_000;
@@ -23,6 +24,9 @@ pub(crate) struct ApiError {
     error: &'static str,
     /// The cause and the next step, for people.
     reason: String,
+    #[serde(flatten)]
+    #[schema(ignore)]
+    flags: BTreeMap<&'static str, bool>,
 }
 
 impl ApiError {
@@ -31,7 +35,14 @@ impl ApiError {
             status,
             error,
             reason: reason.to_string(),
+            flags: BTreeMap::new(),
         }
+    }
+
+    /// Also sets the error's name as a key, which is what upstream's clients look for.
+    pub(crate) fn flagged(mut self) -> Self {
+        self.flags.insert(self.error, true);
+        self
     }
 
     pub(crate) fn bad_request(reason: impl Display) -> Self {
@@ -53,6 +64,13 @@ impl From<QueryRejection> for ApiError {
     }
 }
 
+impl From<dispatch::Error> for ApiError {
+    fn from(error: dispatch::Error) -> Self {
+        let (status, code) = crate::routes::classify(&error);
+        Self::new(status, code, error)
+    }
+}
+
 impl IntoResponse for ApiError {
     fn into_response(self) -> Response {
         (self.status, Json(self)).into_response()
@@ -65,23 +83,47 @@ pub(crate) struct Body<T>(pub(crate) T);
 impl<T: DeserializeOwned, S: Send + Sync> FromRequest<S> for Body<T> {
     type Rejection = ApiError;
 
-    async fn from_request(request: Request, state: &S) -> Result<Self, ApiError> {
-        let declared = request
-            .headers()
-            .get(CONTENT_LENGTH)
-            .and_then(|length| length.to_str().ok()?.parse().ok());
-        if declared.is_some_and(|length: u64| length > BODY_LIMIT as u64) {
-            return Err(ApiError::too_large());
-        }
-        let bytes =
-            Bytes::from_request(request, state)
-                .await
-                .map_err(|rejection| match rejection.status() {
-                    StatusCode::PAYLOAD_TOO_LARGE => ApiError::too_large(),
-                    _ => ApiError::bad_request(rejection.body_text()),
-                })?;
+    async fn from_request(request: Request, _: &S) -> Result<Self, ApiError> {
+        let bytes = read_body(request).await?;
         let json = Json::from_bytes(if bytes.is_empty() { b"{}" } else { &bytes });
         json.map(|Json(body)| Self(body))
             .map_err(|rejection| ApiError::bad_request(rejection.body_text()))
+    }
+}
+
+pub(crate) async fn read_body(request: Request) -> Result<Bytes, ApiError> {
+    let declared = request
+        .headers()
+        .get(CONTENT_LENGTH)
+        .and_then(|length| length.to_str().ok()?.parse().ok());
+    if declared.is_some_and(|length: u64| length > BODY_LIMIT as u64) {
+        return Err(ApiError::too_large());
+    }
+    Bytes::from_request(request, &())
+        .await
+        .map_err(|rejection| match rejection.status() {
+            StatusCode::PAYLOAD_TOO_LARGE => ApiError::too_large(),
+            _ => ApiError::bad_request(rejection.body_text()),
+        })
+}
+
+/// For a field where null is not the same as absent. It goes with `#[serde(default)]`.
+pub(crate) fn nullable<'de, T: Deserialize<'de>, D: Deserializer<'de>>(
+    field: D,
+) -> Result<Option<Option<T>>, D::Error> {
+    Option::deserialize(field).map(Some)
+}
+
+/// Forms send an empty text for a field that they have nothing to put in.
+pub(crate) fn given(text: Option<String>) -> Option<String> {
+    text.filter(|text| !text.trim().is_empty())
+}
+
+pub(crate) fn require(field: &str, text: &str) -> Result<(), ApiError> {
+    match text.trim().is_empty() {
+        true => Err(ApiError::bad_request(format_args!(
+            "{field} is needed, and may not be empty"
+        ))),
+        false => Ok(()),
     }
 }

@@ -118,6 +118,11 @@ impl Feed {
             .collect()
     }
 
+    pub(crate) fn row_at(&self, path: &std::path::Path) -> Option<serde_json::Value> {
+        let row = self.rows.iter().find(|row| row.card.task().path == path)?;
+        serde_json::from_str(row.json.get()).ok()
+    }
+
     /// Every card of the board, sorted by `fiber.id`.
     pub(crate) fn rows(&self) -> Vec<&RawValue> {
         self.rows.iter().map(|row| &*row.json).collect()

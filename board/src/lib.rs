@@ -7,6 +7,7 @@ mod error;
 mod feed;
 mod guard;
 mod listener;
+mod origin;
 mod page;
 mod routes;
 mod row;

@@ -4,7 +4,7 @@ use std::path::{Path, PathBuf};
 
 use serde_json::{Value, json};
 
-use crate::{Env, FileError, json_file};
+use crate::{Env, Expected, FileError, json_file};
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub enum DirList {
@@ -58,9 +58,10 @@ impl DirList {
     }
 
     /// Replaces the file's list and keeps its other keys. A file left with nothing is removed.
-    pub fn save(self, env: &Env, dirs: &[PathBuf]) -> Result<(), FileError> {
+    pub fn save(self, env: &Env, dirs: &[PathBuf], expected: &Expected) -> Result<(), FileError> {
         let path = self.file(env);
         let _lock = json_file::lock(&path)?;
+        expected.check(&path)?;
         let mut document = self.read_document(&path)?;
         document[self.key()] = dirs.iter().map(|dir| dir.to_string_lossy()).collect();
         let ours = |key: &String| key == "version" || key == self.key();
@@ -94,9 +95,18 @@ impl DirList {
         Ok(true)
     }
 
-    /// The file as an object, whichever form it was written in.
+    pub(crate) fn check_document(self, document: Value, path: &Path) -> Result<(), FileError> {
+        self.entries(&self.as_object(document, path)?, path)
+            .map(drop)
+    }
+
     fn read_document(self, path: &Path) -> Result<Value, FileError> {
-        match json_file::read(path)?.unwrap_or(json!([])) {
+        self.as_object(json_file::read(path)?.unwrap_or(json!([])), path)
+    }
+
+    /// The document as an object, whichever form it was written in.
+    fn as_object(self, document: Value, path: &Path) -> Result<Value, FileError> {
+        match document {
             list @ Value::Array(_) => Ok(json!({"version": 1, self.key(): list})),
             document @ Value::Object(_) => {
                 json_file::check_version(path, &document)?;

@@ -190,6 +190,12 @@ impl HostConfig {
         Ok(config)
     }
 
+    /// Checks that a daemon would start with `text` in the file, whatever its variables override.
+    pub(crate) fn check_text(env: &Env, path: &Path, text: &str) -> Result<(), HostError> {
+        let keys = without_repeats(json_file::parse(path, text)?, path)?;
+        Self::from_document(&keys, path, &env.clone().with("SHUTTLE_LISTEN", "")).map(drop)
+    }
+
     fn from_document(keys: &Map<String, Value>, path: &Path, env: &Env) -> Result<Self, HostError> {
         let class: Option<&str> = field(keys, path, "class", "a string")?;
         let listen: Option<&str> = field(keys, path, "listen", "a string")?;
@@ -255,7 +261,13 @@ fn field<'a, T: Deserialize<'a>>(
 }
 
 fn read_document(path: &Path) -> Result<Map<String, Value>, HostError> {
-    let Entries(entries) = json_file::read(path)?.unwrap_or_default();
+    without_repeats(json_file::read(path)?.unwrap_or_default(), path)
+}
+
+fn without_repeats(
+    Entries(entries): Entries,
+    path: &Path,
+) -> Result<Map<String, Value>, HostError> {
     let mut keys = Map::new();
     for (key, value) in entries {
         if keys.insert(key.clone(), value).is_some() {

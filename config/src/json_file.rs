@@ -15,6 +15,8 @@ pub enum FileError {
     Unwritable { path: PathBuf, cause: String },
     #[error("{}: {cause}", path.display())]
     Invalid { path: PathBuf, cause: String },
+    #[error("{} has changed since it was read; read it again, and redo the edit", path.display())]
+    Changed { path: PathBuf },
 }
 
 impl FileError {
@@ -50,13 +52,15 @@ pub(crate) fn read_text(path: &Path) -> Result<Option<String>, FileError> {
 }
 
 pub(crate) fn read<T: DeserializeOwned>(path: &Path) -> Result<Option<T>, FileError> {
-    let parse = |text: String| {
-        serde_json::from_str(&text).map_err(|error| match error.is_data() {
-            true => FileError::invalid(path, error),
-            false => FileError::invalid(path, format_args!("not valid JSON: {error}")),
-        })
-    };
-    read_text(path)?.map(parse).transpose()
+    read_text(path)?.map(|text| parse(path, &text)).transpose()
+}
+
+/// `path` is only named in messages.
+pub(crate) fn parse<T: DeserializeOwned>(path: &Path, text: &str) -> Result<T, FileError> {
+    serde_json::from_str(text).map_err(|error| match error.is_data() {
+        true => FileError::invalid(path, error),
+        false => FileError::invalid(path, format_args!("not valid JSON: {error}")),
+    })
 }
 
 /// Refuses a document from a later format. One with no `version` is taken as the first.

@@ -12,6 +12,7 @@ mod json_file;
 mod listen;
 mod paths;
 mod remotes;
+mod settings_file;
 
 pub use agents::{AgentError, AgentRecord, Axes, Registry, ResolvedAgent, Source};
 pub use dirs::DirList;
@@ -27,3 +28,4 @@ pub use remotes::{
     Authority, HttpsRoute, Member, NewRemote, PeerUrl, Polling, Remote, RemoteSource, Remotes,
     Removal, Tunnel, TunnelManager,
 };
+pub use settings_file::{Expected, SettingsFile};

@@ -36,6 +36,7 @@
 #![warn(missing_docs)]
 
 mod cache;
+mod changes;
 pub mod check;
 mod document;
 mod draft;
@@ -57,6 +58,7 @@ mod store;
 mod time;
 mod yaml;
 
+pub use changes::Changes;
 pub use draft::Draft;
 pub use editor::Editor;
 pub use error::{Error, Result};
@@ -66,5 +68,5 @@ pub use json::{Listing, json_key};
 pub use key::Key;
 pub use moves::{Migration, Moved, Rewritten};
 pub use resolve::Resolved;
-pub use store::{FiberFile, Mount, Mounts, Slug, Stamp, Store, Walk, owner_of};
+pub use store::{FiberFile, Mount, Mounts, Slug, Stamp, Store, Walk, owner_of, refuse_unusable_id};
 pub use time::Time;

@@ -4,7 +4,7 @@ use rayon::prelude::*;
 use regex::{Regex, RegexBuilder};
 
 use crate::error::{Error, Result};
-use crate::{Entry, Index, Status, id, json_key};
+use crate::{Entry, Fiber, Index, Status, id, json_key};
 
 /// What a fiber must have. The default lets every fiber through.
 #[derive(Clone, Debug, Default)]
@@ -54,12 +54,28 @@ impl Query {
         })
     }
 
-    fn is_exactly(&self, entry: &Entry) -> bool {
+    /// For each text, where a word is first found in it. `None` if a word is in none of them.
+    pub fn places_in(&self, texts: &[&str]) -> Option<Vec<Option<std::ops::Range<usize>>>> {
+        let is_found = |pattern: &Regex| texts.iter().any(|text| pattern.is_match(text));
+        let place = |text: &&str| {
+            Some(
+                self.patterns
+                    .iter()
+                    .find_map(|pattern| pattern.find(text))?
+                    .range(),
+            )
+        };
+        let has_all = self.patterns.iter().all(is_found);
+        has_all.then(|| texts.iter().map(place).collect())
+    }
+
+    /// Whether the query is the fiber's name, its id or the last segment of that.
+    pub fn is_exactly(&self, fiber: &Fiber) -> bool {
         let equals = |whole: &str, text: &str| match text.is_ascii() {
             true => text.eq_ignore_ascii_case(whole),
             false => id::nfc(text).to_lowercase() == whole,
         };
-        let names = [&entry.fiber.name, entry.id(), id::basename(entry.id())];
+        let names = [&fiber.name, &fiber.id, id::basename(&fiber.id)];
         self.whole
             .as_ref()
             .is_some_and(|whole| names.iter().any(|name| equals(whole, name)))
@@ -137,7 +153,7 @@ impl Filter {
         let query = match &self.query {
             _ if !passes => return None,
             None => return Some(Rank::Metadata),
-            Some(query) if query.is_exactly(entry) => return Some(Rank::Exact),
+            Some(query) if query.is_exactly(fiber) => return Some(Rank::Exact),
             Some(_) if self.exact_only => return None,
             Some(query) => query,
         };

@@ -2,10 +2,12 @@
 
 mod agents;
 mod app_server;
+mod capture;
 mod cli;
 mod dispatch;
 mod harnesses;
 mod history;
 mod imports;
 mod main_job;
+mod past_sessions;
 mod plugin;

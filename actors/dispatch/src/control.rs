@@ -1,13 +1,14 @@
 //! The daemon's way to the workers: the `dispatch` branch of the tree, its snapshot, and requests.
 
 use std::collections::HashMap;
+use std::path::Path;
 use std::sync::{Arc, Mutex, MutexGuard, PoisonError};
 use std::time::Duration;
 
 use jiff::Timestamp;
-use lifecycle::{Action, Activity, Launch, Liveness, Run, Target, Verb};
+use lifecycle::{Action, Activity, Key, Launch, Liveness, Run, Target, Verb};
 use runtime::{Child, Handle, Supervisor};
-use stores::{LiveSettings, Location, Stores};
+use stores::{Index, LiveSettings, Location, Stores};
 use tokio::sync::watch;
 
 use crate::dispatcher::{Dispatcher, Message};
@@ -163,24 +164,51 @@ impl Control {
         fiber: &str,
         work: impl FnOnce(&Site, &Location) -> Result<T, Error> + Send + 'static,
     ) -> Result<T, Error> {
-        let (site, index, name) = (self.site(), self.0.stores.index(), fiber.to_owned());
-        let blocking = tokio::task::spawn_blocking(move || {
+        let name = fiber.to_owned();
+        let working = self.on_site(move |site, index| {
             let location = index.locate(&name)?;
-            let result = work(&site, &location);
+            let result = work(site, &location);
             let key = location.read().ok().map(|task| task.key);
             Ok::<_, Error>((result, location, key))
         });
-        let (result, location, key) = blocking
+        let (result, location, key) = working.await??;
+        self.catch_up(&location.path, key).await;
+        result
+    }
+
+    /// Runs `work` where it may block. It runs to its end even if the caller goes away.
+    pub async fn on_site<T: Send + 'static>(
+        &self,
+        work: impl FnOnce(&Site, &Index) -> T + Send + 'static,
+    ) -> Result<T, Error> {
+        let (site, index) = (self.site(), self.0.stores.index());
+        tokio::task::spawn_blocking(move || work(&site, &index))
             .await
-            .map_err(|error| Error::Unavailable(error.to_string()))??;
-        self.0.stores.refresh(&location.path).await;
-        // The work is done either way, and a dispatcher that is restarting will see it.
+            .map_err(|error| Error::Unavailable(error.to_string()))
+    }
+
+    /// Returns once the overview shows what was just written at `path`, and in the record of `key`.
+    pub async fn catch_up(&self, path: &Path, key: Option<Key>) {
+        self.0.stores.refresh(path).await;
+        self.await_pass(key).await;
+    }
+
+    /// Returns once the settings files, as they are now, are in force.
+    pub async fn reload_settings(&self) -> Result<(), Error> {
+        let settings = self.0.settings.clone();
+        self.on_site(move |_, _| settings.reload()).await?;
+        self.0.stores.follow_settings().await;
+        self.await_pass(None).await;
+        Ok(())
+    }
+
+    /// The work is done either way, and a dispatcher that is restarting will see it.
+    async fn await_pass(&self, key: Option<Key>) {
         self.0
             .dispatcher
             .call(CALL_TIMEOUT, |reply| Message::Sync(key, reply))
             .await
             .ok();
-        result
     }
 
     pub(crate) fn wake(&self) {

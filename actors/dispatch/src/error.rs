@@ -37,6 +37,11 @@ pub enum Error {
     /// The thread cannot take this reply or answer.
     #[error("{0}")]
     Unanswerable(String),
+    #[error("the daemon has no store to put it in; run `shuttle up` in a project")]
+    NoStore,
+    /// Something could not be opened on the user's screen.
+    #[error("{0}")]
+    Desktop(String),
     #[error("the fiber kept changing while this was under way; try again")]
     Stale,
     #[error("{} is damaged ({cause}); if the task has no worker, delete that file", path.display())]
@@ -75,7 +80,7 @@ impl Error {
             Self::Verb(VerbError::NeedsProjectDir(_)) | Self::ProjectDir(_) => {
                 RefusalCode::NeedsProjectDir
             }
-            Self::Verb(_) => RefusalCode::ArmRefused,
+            Self::Verb(_) | Self::NoStore => RefusalCode::ArmRefused,
             Self::Tmux(_) => RefusalCode::TmuxUnavailable,
             Self::App(_) => RefusalCode::AppServerUnavailable,
             Self::Unconfirmed { .. } => RefusalCode::AppLaunchFailed,

@@ -49,16 +49,12 @@ impl Site {
         Ok(())
     }
 
-    /// For a worker that was adopted or claimed, and so has no token.
+    /// For a worker that was adopted, and so has no token.
     fn hang_up_by_name(&self, task: &Task) -> Result<(), Error> {
-        let Some(own_pane) = self.env().get("TMUX_PANE") else {
-            return Ok(());
-        };
         let tmux = Tmux::new(self.env());
         match tmux
-            .panes()?
-            .iter()
-            .find(|pane| pane.pane_id == own_pane && task.matches_session(&pane.session))
+            .own_pane()?
+            .filter(|pane| task.matches_session(&pane.session))
         {
             Some(pane) => Ok(tmux.kill(pane.pid, &pane.pane_id)?),
             None => Ok(()),

@@ -73,6 +73,9 @@ impl Site {
             }
             start => start,
         };
+        if let Start::Resume(session) = &start {
+            self.refuse_if_reopened(session)?;
+        }
         Ok(Cleared {
             task,
             block,
@@ -212,7 +215,7 @@ impl Site {
         Ok(run)
     }
 
-    fn new_run(
+    pub(crate) fn new_run(
         &self,
         task: &Task,
         runtime: &Runtime,
@@ -303,7 +306,7 @@ impl Site {
         locked.save()
     }
 
-    fn started(&self, pid: i32) -> Result<Option<String>, Error> {
+    pub(crate) fn started(&self, pid: i32) -> Result<Option<String>, Error> {
         self.processes.started(pid).map_err(|error| {
             Error::OutOfReach(format!("process {pid} cannot be looked up ({error})"))
         })

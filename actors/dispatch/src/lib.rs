@@ -6,6 +6,9 @@
 
 mod app;
 mod control;
+mod create;
+mod deliver;
+mod desktop;
 mod dispatcher;
 mod end;
 mod error;
@@ -21,18 +24,24 @@ pub mod program;
 mod records;
 mod request;
 mod run_dir;
+mod shown_file;
 mod site;
 mod state;
 mod step;
 mod tmux;
+mod unassigned;
 mod watcher;
 
 pub use app::{AppError, Approval, Conversation, Decision, Event, Sent, Turn};
 pub use control::Control;
+pub use deliver::Delivery;
+pub use desktop::FolderDialog;
 pub use error::Error;
 pub use heartbeat::mark_stopped;
 pub use overview::{Card, LiveWorker, Overview};
 pub use preflight::{check_wrapper, resolve_project_dir, working_dir};
 pub use request::Applied;
+pub use shown_file::{NotShown, ShownFile};
 pub use site::Site;
 pub use tmux::{SeenPane, Tmux, TmuxError};
+pub use unassigned::Claimant;

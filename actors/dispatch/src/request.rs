@@ -134,15 +134,7 @@ impl Site {
     pub fn dispatch(&self, location: &Location, launch: &Launch) -> Result<Run, Error> {
         await_repository(location)?;
         let mut locked = self.records.lock(&location.read()?.key)?;
-        self.confirm(&mut locked)?;
-        if locked
-            .record
-            .run
-            .as_ref()
-            .is_some_and(|run| self.liveness(&locked.key, run) == Liveness::Dead)
-        {
-            self.end(&mut locked, location)?;
-        }
+        self.settle_past_run(&mut locked, location)?;
         let mut task = location.read()?;
         admit(
             &task,
@@ -170,6 +162,21 @@ impl Site {
         }
         locked.record.acknowledge(&task, Timestamp::now());
         self.launch(&mut locked, &task, launch)
+    }
+
+    /// Leaves the record with no run, or with one that has started and is not known to be over.
+    pub(crate) fn settle_past_run(
+        &self,
+        locked: &mut LockedRecord,
+        location: &Location,
+    ) -> Result<(), Error> {
+        self.confirm(locked)?;
+        match &locked.record.run {
+            Some(run) if self.liveness(&locked.key, run) == Liveness::Dead => {
+                self.end(locked, location)
+            }
+            _ => Ok(()),
+        }
     }
 
     /// Checks first, so that a launch that cannot happen arms nothing and stops no worker.

@@ -46,6 +46,10 @@ impl RunDir {
         Self(paths.data_dir.join("runs").join(key.as_str()).join(token))
     }
 
+    pub(crate) fn path(&self) -> &Path {
+        &self.0
+    }
+
     pub(crate) fn file(&self, name: &str) -> PathBuf {
         self.0.join(name)
     }

@@ -90,6 +90,8 @@ impl Site {
         // A thread that another client loaded has none of our variables.
         is_set_to(RUN_VARIABLE, run.token.as_str())
             || (run.thread_id()).is_some_and(|id| is_set_to("CODEX_THREAD_ID", id))
+            // Nor has a session that the user started, and that claimed its task.
+            || run.claimed_as.is_some() && Tmux::is_in_pane_of(self.env(), run)
     }
 
     /// Reads a task. One whose file is broken is known by its run, so that its worker can be reached.

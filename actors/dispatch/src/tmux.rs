@@ -7,7 +7,7 @@ use std::process::Command;
 use std::time::Duration;
 
 use config::Env;
-use lifecycle::{Pane, Process, SESSION_SUFFIX};
+use lifecycle::{Pane, Process, Run, SESSION_SUFFIX};
 
 use crate::program;
 
@@ -97,6 +97,57 @@ impl<'a> Tmux<'a> {
         cwd: &Path,
         script: &Path,
     ) -> Result<SeenPane, TmuxError> {
+        self.start(name, cwd, script, "on")
+    }
+
+    /// The same, in a session that ends with the script.
+    pub(crate) fn new_passing_session(
+        &self,
+        name: &str,
+        cwd: &Path,
+        script: &Path,
+    ) -> Result<SeenPane, TmuxError> {
+        self.start(name, cwd, script, "off")
+    }
+
+    /// Gives a pane's session a worker's name and options.
+    pub(crate) fn make_worker(&self, pane: &SeenPane, name: &str) -> Result<(), TmuxError> {
+        let done = self.on_pane(pane.pid, &pane.pane_id, |pane| {
+            format!(
+                "rename-session -t {pane} '{name}' ; set-option -p -t {pane} remain-on-exit on ; \
+                 set-option -t {pane} destroy-unattached off ; display-message -p done"
+            )
+        });
+        match done?.is_empty() {
+            true => Err(TmuxError::Absent("the session has just ended".to_owned())),
+            false => Ok(()),
+        }
+    }
+
+    /// The pane that this process was started in.
+    pub fn own_pane(&self) -> Result<Option<SeenPane>, TmuxError> {
+        let Some(own) = self.env.get("TMUX_PANE") else {
+            return Ok(None);
+        };
+        Ok(self.panes()?.into_iter().find(|pane| pane.pane_id == own))
+    }
+
+    pub(crate) fn is_in_pane_of(env: &Env, run: &Run) -> bool {
+        run.pane()
+            .zip(run.process())
+            .is_some_and(|(pane, process)| {
+                env.get("TMUX_PANE") == Some(&process.pane_id)
+                    && Tmux::new(env).expected_socket() == pane.socket
+            })
+    }
+
+    fn start(
+        &self,
+        name: &str,
+        cwd: &Path,
+        script: &Path,
+        remain_on_exit: &str,
+    ) -> Result<SeenPane, TmuxError> {
         // tmux expands formats in a directory, and ends a command at an argument that ends in `;`.
         let cwd = format!("{}/", cwd.to_string_lossy().replace('#', "##"));
         let target = format!("={name}:");
@@ -129,7 +180,7 @@ impl<'a> Tmux<'a> {
                 "-t",
                 &target,
                 "remain-on-exit",
-                "on",
+                remain_on_exit,
             ]
             .map(OsString::from),
         );

@@ -18,5 +18,5 @@ pub use dial::{Dialer, Duplex, PeerStream};
 pub use gate::{Peer, PeerGate, PeerRefused};
 pub use members::{Fleet, Members};
 pub use policy::{GatePolicy, OwnerError, PolicyError, check_owner};
-pub use request::{RequestRefused, Resource, check_request};
+pub use request::{RequestRefused, Resource, check_request, is_relayed};
 pub use unix_socket::{SocketError, bind_unix_socket};

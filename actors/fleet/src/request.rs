@@ -104,13 +104,23 @@ fn is_loopback(host: &str) -> bool {
         .any(|known| known.eq_ignore_ascii_case(name))
 }
 
+fn has_header_from(headers: &HeaderMap, prefix: &str) -> bool {
+    headers.keys().any(|name| name.as_str().starts_with(prefix))
+}
+
+/// Whether a proxy says that it passed the request on. A plain tunnel says nothing.
+pub fn is_relayed(headers: &HeaderMap) -> bool {
+    ["x-forwarded-", "forwarded", "tailscale-"]
+        .iter()
+        .any(|prefix| has_header_from(headers, prefix))
+}
+
 /// A proxy lends its clients the uid of whoever runs it, and may rewrite `Host`.
 fn check_forwarding(headers: &HeaderMap, class: HostClass) -> Result<(), RequestRefused> {
-    let has = |prefix| headers.keys().any(|name| name.as_str().starts_with(prefix));
-    let is_proxied = has("x-forwarded-") || has("forwarded");
+    let has = |prefix| has_header_from(headers, prefix);
     if has("tailscale-funnel-request") {
         Err(RequestRefused::Funnel)
-    } else if has("tailscale-") || (is_proxied && class != HostClass::Exposed) {
+    } else if has("tailscale-") || (is_relayed(headers) && class != HostClass::Exposed) {
         Err(RequestRefused::Forwarded)
     } else {
         Ok(())

@@ -31,13 +31,17 @@ pub enum Session<'a> {
 pub struct PromptFile<'a> {
     /// Absolute.
     pub path: &'a Path,
-    /// In bytes.
+    /// In bytes. With none, the agent opens and waits for its user.
     pub len: usize,
 }
 
 impl Launch<'_> {
     pub(crate) fn prompt_fits_argument(&self) -> bool {
-        !self.shared_host && self.prompt.len <= ARGUMENT_LIMIT
+        !self.has_prompt() || !self.shared_host && self.prompt.len <= ARGUMENT_LIMIT
+    }
+
+    pub(crate) fn has_prompt(&self) -> bool {
+        self.prompt.len > 0
     }
 
     pub(crate) fn hook_path(&self, name: &str) -> Option<String> {
@@ -104,6 +108,9 @@ impl<'a> Command<'a> {
     }
 
     pub(crate) fn prompt_on_stdin(self) -> String {
+        if !self.launch.has_prompt() {
+            return self.text;
+        }
         format!("{} <{}", self.text, self.quoted_prompt_path())
     }
 
@@ -113,6 +120,9 @@ impl<'a> Command<'a> {
 
     /// Ends with the prompt, or where that cannot be an argument, a line that names its file.
     pub(crate) fn prompt_as_argument(self) -> String {
+        if !self.launch.has_prompt() {
+            return self.text;
+        }
         if !self.launch.prompt_fits_argument() {
             let path = self.launch.prompt.path.display();
             return self.last_argument(&format!("Read all of this file and do as it says: {path}"));

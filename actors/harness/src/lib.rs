@@ -176,6 +176,15 @@ impl Harness {
         (self == Self::Claude).then(|| claude::web_link(transcript))?
     }
 
+    /// Finds which harness has a session, and the directory to resume it in.
+    pub fn find_session_dir(paths: &Paths, session_id: &str) -> Option<(Self, PathBuf)> {
+        let (harness, dir) = match Self::find_transcript(paths, session_id) {
+            Some((harness, file)) => (harness, transcript::session_dir(&file)?),
+            None => (Self::OpenCode, opencode::session_dir(paths, session_id)?),
+        };
+        Some((harness, dir.into()))
+    }
+
     /// Finds a session's transcript without knowing which harness wrote it.
     pub fn find_transcript(paths: &Paths, session_id: &str) -> Option<(Self, PathBuf)> {
         let find = |harness: Self| Some((harness, harness.transcript(paths, session_id)?));

@@ -33,7 +33,7 @@ pub(crate) fn command_line(launch: &Launch<'_>) -> String {
         .extra_flags()
         // On a resume the full interface ignores `--prompt`, and would sit idle.
         .option("--mini --session", launch.resumed())
-        .raw(Some("--prompt"))
+        .flag("--prompt", launch.has_prompt())
         .prompt_as_argument()
 }
 
@@ -50,6 +50,13 @@ pub(crate) fn learn_session_id(paths: &Paths, started: &Started<'_>) -> Option<S
     let ours =
         |(_, dir, part): &(_, String, String)| started.is_cwd(dir) && started.is_prompt(part);
     sessions.ok()?.flatten().find(ours).map(|(id, ..)| id)
+}
+
+pub(crate) fn session_dir(paths: &Paths, session_id: &str) -> Option<String> {
+    let directory = "SELECT directory FROM session WHERE id = ?";
+    open_history(paths)?
+        .query_row(directory, [session_id], |row| row.get(0))
+        .ok()
 }
 
 pub(crate) fn last_written(paths: &Paths, session_id: &str) -> Option<Timestamp> {

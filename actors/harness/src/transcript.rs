@@ -73,6 +73,16 @@ impl Started<'_> {
     }
 }
 
+/// The directory that a transcript says its session began in.
+pub(crate) fn session_dir(file: &Path) -> Option<String> {
+    let reader = BufReader::new(File::open(file).ok()?.take(SEARCHED_BYTES));
+    reader.lines().map_while(Result::ok).find_map(|line| {
+        let entry: Value = serde_json::from_str(&line).ok()?;
+        let dir = entry["cwd"].as_str().or(entry["payload"]["cwd"].as_str());
+        dir.map(str::to_owned)
+    })
+}
+
 /// A directory's entries, last name first, so that dated ones come newest first.
 pub(crate) fn entries(dir: &Path) -> impl Iterator<Item = PathBuf> + use<> {
     let listing = std::fs::read_dir(dir).into_iter().flatten().flatten();

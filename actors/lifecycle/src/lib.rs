@@ -4,6 +4,7 @@
 //! [`plan`] answers, or hand a [`Verb`] and a [`Task`] to [`apply`] and write the [`Edit`]s back.
 
 mod block;
+mod capture;
 mod column;
 mod edit;
 mod ending;
@@ -21,6 +22,7 @@ mod verb;
 mod world;
 
 pub use block::{Block, Fault, Kind, Markers, Runtime, Surface};
+pub use capture::{CapturePrompt, admit_claim};
 pub use column::{Action, Column, Target};
 pub use edit::Edit;
 pub use ending::{conclude_orphan, settle};

@@ -28,6 +28,11 @@ pub struct PreviousSession {
     pub transcript: Option<PathBuf>,
 }
 
+/// `text` as one word of a command that a prompt suggests.
+pub(crate) fn word(text: &str) -> String {
+    shlex::try_quote(text).map_or_else(|_| text.to_owned(), String::from)
+}
+
 impl Prompt<'_> {
     fn write_facts(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
         writeln!(f, "Fiber: {}", self.fiber_id)?;
@@ -76,8 +81,6 @@ impl Prompt<'_> {
     }
 
     fn write_method(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
-        let word =
-            |text: &str| shlex::try_quote(text).map_or_else(|_| text.to_owned(), String::from);
         let id = word(self.fiber_id);
         let flag = if self.needs_store_flag {
             format!(" -C {}", word(&self.store.to_string_lossy()))

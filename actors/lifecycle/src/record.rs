@@ -94,6 +94,8 @@ pub struct Run {
     pub session_uuid: Option<String>,
     pub run_id: Option<String>,
     pub is_resumed: bool,
+    /// For a session that shuttle did not start for this task, the name under which it claimed it.
+    pub claimed_as: Option<String>,
     /// The fiber's runtime keys from before, put back if the run never starts.
     pub displaced: Option<Runtime>,
     /// Someone has asked for the worker to be ended. Whoever sees this finishes the job.
@@ -127,6 +129,7 @@ impl Run {
             session_uuid: runtime.session_uuid.clone(),
             run_id: runtime.run_id.clone(),
             is_resumed: false,
+            claimed_as: None,
             displaced: None,
             is_stopping: false,
             is_accepted: false,

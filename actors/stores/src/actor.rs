@@ -63,6 +63,14 @@ impl Stores {
         }
     }
 
+    /// Returns once the index has the stores that the settings now name, or a new one proves slow.
+    pub async fn follow_settings(&self) {
+        self.publish(None);
+        let mut indexes = self.subscribe();
+        let all_read = indexes.wait_for(|index| index.listings().len() == index.dirs().len());
+        tokio::time::timeout(REFRESH_TIMEOUT, all_read).await.ok();
+    }
+
     /// The `stores` branch of the tree.
     pub fn branch(&self) -> Supervisor {
         let stores = self.clone();

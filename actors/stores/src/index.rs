@@ -158,6 +158,15 @@ impl Index {
         self.listings.iter().find(|listing| *listing.dir == *dir)
     }
 
+    /// Whether a real path lies in one of the stores.
+    pub fn watches(&self, path: &Path) -> bool {
+        let mut roots = self
+            .listings
+            .iter()
+            .filter_map(|listing| listing.root.as_ref());
+        roots.any(|root| path.starts_with(root))
+    }
+
     /// By store, then by path.
     pub fn entries(&self) -> &[Arc<Entry>] {
         &self.entries

@@ -3,7 +3,7 @@
 use std::path::{Path, PathBuf};
 use std::sync::Arc;
 
-use fiber::{Fiber, Resolved, Store};
+use fiber::{Fiber, Moved, Resolved, Store};
 use lifecycle::{Key, Task};
 
 use crate::Index;
@@ -48,6 +48,22 @@ impl Location {
             path: resolved.path,
             store,
         }
+    }
+
+    /// Moves the fiber below another, or to the top. Also returns the real directory of its store.
+    pub fn move_under(&self, parent: Option<&Self>) -> fiber::Result<(Moved, PathBuf)> {
+        let store = Store::open(&self.store)?;
+        let moved = match parent {
+            None => store.unnest(&self.id, &self.store)?,
+            Some(parent) => {
+                let parent_id = store.id_of(&parent.path).ok_or_else(|| {
+                    let (child, parent) = (&self.id, &parent.id);
+                    fiber::Error::Refused(format!("{child} and {parent} are in different stores"))
+                })?;
+                store.nest(&self.id, &parent_id, &self.store)?
+            }
+        };
+        Ok((moved, store.root().to_owned()))
     }
 
     /// Reads the fiber as it is now, without its lock.

@@ -10,7 +10,7 @@ use axum::http::header::IF_NONE_MATCH;
 use axum::http::{HeaderMap, StatusCode};
 use axum::response::{IntoResponse, Response};
 use config::DirList;
-use dispatch::Overview;
+use dispatch::{FolderDialog, Overview};
 use fiber::{Fiber, Mounts, Store};
 use jiff::Timestamp;
 use serde::{Deserialize, Serialize};
@@ -32,12 +32,12 @@ pub(super) struct Selection {
     body: Option<String>,
 }
 
-fn is_true(value: Option<&str>) -> bool {
+pub(super) fn is_true(value: Option<&str>) -> bool {
     matches!(value, Some("1" | "true"))
 }
 
 #[derive(Serialize, ToSchema)]
-struct FiberFeed<'a> {
+pub(super) struct FiberFeed<'a> {
     host: &'a str,
     felt_stores: Vec<String>,
     #[schema(value_type = String)]
@@ -50,7 +50,7 @@ struct FiberFeed<'a> {
 }
 
 #[derive(Serialize, ToSchema)]
-struct StoreList<'a> {
+pub(super) struct StoreList<'a> {
     kind: &'static str,
     host: &'a str,
     stale: bool,
@@ -61,24 +61,34 @@ struct StoreList<'a> {
     native_folder_picker: bool,
 }
 
-impl<'a> FiberFeed<'a> {
-    fn new(overview: &'a Overview, cache: Option<Cache>, fibers: Vec<&'a RawValue>) -> Self {
+impl<'a> StoreList<'a> {
+    pub(super) fn of(overview: &'a Overview) -> Self {
         let settings = &overview.settings;
-        let stores = StoreList {
+        Self {
             kind: "local",
             host: &settings.host_id,
             stale: false,
             felt_stores: as_text(&settings.stores),
             expanded_felt_stores: as_text(overview.index.dirs()),
             projects: as_text(&DirList::Projects.load(&settings.env).unwrap_or_default()),
-            native_folder_picker: false,
-        };
+            native_folder_picker: FolderDialog::find(&settings.env).is_some(),
+        }
+    }
+}
+
+impl<'a> FiberFeed<'a> {
+    pub(super) fn new(
+        overview: &'a Overview,
+        cache: Option<Cache>,
+        fibers: Vec<&'a RawValue>,
+    ) -> Self {
+        let settings = &overview.settings;
         Self {
             host: &settings.host_id,
             felt_stores: as_text(&settings.stores),
             generated_at: Timestamp::now(),
             cache,
-            stores,
+            stores: StoreList::of(overview),
             fibers,
         }
     }
@@ -107,13 +117,7 @@ pub(super) async fn fibers(
         format!("\"{:016x}\"", feed.digest),
         Cache::of(&feed.overview),
     );
-    let known = headers
-        .get(IF_NONE_MATCH)
-        .and_then(|tags| tags.to_str().ok())
-        .unwrap_or_default();
-    let is_known = known
-        .split(',')
-        .any(|tag| tag.trim().trim_start_matches("W/") == etag);
+    let is_known = has_etag(&headers, &etag);
     let headers = [
         ("etag", etag),
         ("x-shuttle-cache", json!(cache).to_string()),
@@ -130,6 +134,16 @@ pub(super) async fn fibers(
         )),
     )
         .into_response())
+}
+
+pub(super) fn has_etag(headers: &HeaderMap, etag: &str) -> bool {
+    let known = headers
+        .get(IF_NONE_MATCH)
+        .and_then(|tags| tags.to_str().ok());
+    known
+        .unwrap_or_default()
+        .split(',')
+        .any(|tag| tag.trim().trim_start_matches("W/") == etag)
 }
 
 /// Reads the stores now, leaving out what cannot be read.

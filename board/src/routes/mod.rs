@@ -1,7 +1,14 @@
 //! The routes under `/api/v1`, and their description.
 
+mod capture;
+mod content;
+mod desktop;
+mod dirs;
 mod fibers;
+mod files;
 mod history;
+mod lookup;
+mod settings;
 mod state;
 mod stream;
 mod threads;
@@ -15,7 +22,7 @@ use std::sync::Arc;
 
 use axum::extract::{DefaultBodyLimit, Request, State};
 use axum::http::StatusCode;
-use axum::middleware::{Next, from_fn_with_state};
+use axum::middleware::{Next, from_fn, from_fn_with_state, map_response};
 use axum::response::{IntoResponse, Response};
 use axum::routing::get;
 use axum::{Json, Router};
@@ -24,8 +31,9 @@ use utoipa::OpenApi;
 use utoipa_axum::router::OpenApiRouter;
 use utoipa_axum::routes;
 
+pub(crate) use self::workers::classify;
 use crate::error::BODY_LIMIT;
-use crate::{Api, guard, page};
+use crate::{Api, guard, origin, page};
 
 const PREFIX: &str = "/api/v1";
 
@@ -34,6 +42,7 @@ type Shared = State<Arc<Api>>;
 #[derive(OpenApi)]
 #[openapi(
     info(title = "shuttle", description = "Numeric times are epoch milliseconds. Ignore unknown fields."),
+    paths(lookup::fiber),
     servers((url = "/api/v1"))
 )]
 struct Description;
@@ -51,6 +60,9 @@ fn from_boot() -> OpenApiRouter<Arc<Api>> {
 fn reads() -> OpenApiRouter<Arc<Api>> {
     OpenApiRouter::new()
         .routes(routes!(state::state))
+        .routes(routes!(state::state_composite))
+        .routes(routes!(lookup::search))
+        .routes(routes!(dirs::stores))
         .routes(routes!(history::sessions_composite))
         .routes(routes!(history::runs))
         .routes(routes!(history::commits))
@@ -74,11 +86,41 @@ fn writes() -> OpenApiRouter<Arc<Api>> {
         .routes(routes!(workers::transition))
         .routes(routes!(workers::dispatch))
         .routes(routes!(workers::kill))
-        .routes(routes!(workers::release))
         .routes(routes!(verbs::lifecycle))
+        .routes(routes!(capture::capture))
+        .routes(routes!(capture::claim))
+        .routes(routes!(capture::deliver))
+        .routes(routes!(content::edit))
+        .routes(routes!(content::nest))
+        .routes(routes!(content::create))
+        .routes(routes!(desktop::resume))
+        .routes(routes!(desktop::attach))
         .routes(routes!(threads::reply))
         .routes(routes!(threads::approve))
         .routes(routes!(threads::interrupt))
+}
+
+fn files() -> OpenApiRouter<Arc<Api>> {
+    OpenApiRouter::new()
+        .routes(routes!(files::file))
+        .routes(routes!(files::file_info))
+}
+
+/// The routes that are about this host, and refuse an `origin` that names another.
+fn of_host() -> OpenApiRouter<Arc<Api>> {
+    let local_only = OpenApiRouter::new()
+        .routes(routes!(settings::write_file))
+        .routes(routes!(settings::set_effort))
+        .routes(routes!(dirs::set_stores))
+        .routes(routes!(dirs::set_projects))
+        .routes(routes!(desktop::choose_folder))
+        .route_layer(from_fn(origin::local_callers_only));
+    OpenApiRouter::new()
+        .routes(routes!(workers::release))
+        .routes(routes!(settings::files))
+        .routes(routes!(settings::read_file))
+        .routes(routes!(settings::agents))
+        .merge(local_only)
 }
 
 /// The OpenAPI description that `/api/v1/openapi.json` serves.
@@ -87,12 +129,19 @@ pub fn openapi() -> utoipa::openapi::OpenApi {
         .merge(from_boot())
         .merge(reads())
         .merge(writes())
+        .merge(files())
+        .merge(of_host())
         .into_openapi()
 }
 
 pub(crate) fn router(api: Arc<Api>) -> Router {
-    let writes = Router::from(writes()).route_layer(from_fn_with_state(api.clone(), tell_revision));
-    let once_ready = writes
+    let of_owner = Router::from(writes().merge(files().route_layer(map_response(files::sandbox))))
+        .route("/fibers/{*id}", get(lookup::fiber))
+        .route_layer(from_fn_with_state(api.clone(), origin::for_owner));
+    let once_ready = Router::from(of_host())
+        .route_layer(from_fn_with_state(api.clone(), origin::for_host))
+        .merge(of_owner)
+        .route_layer(from_fn_with_state(api.clone(), tell_revision))
         .merge(reads())
         .route_layer(from_fn_with_state(api.clone(), require_ready));
     let routes = once_ready

@@ -4,15 +4,16 @@ use std::borrow::Cow;
 
 use axum::Json;
 use axum::extract::State;
-use axum::response::{IntoResponse, Response};
 use dispatch::{Card, LiveWorker, Overview};
 use jiff::Timestamp;
 use lifecycle::{Fault, Kind, Reason, ScheduleSpec};
 use serde::Serialize;
+use serde_json::{Map, Value, json};
 use utoipa::ToSchema;
 
 use super::Shared;
 use super::version::{Build, Contract};
+use crate::Api;
 use crate::row::Runtime;
 use crate::summary::{Cache, DaemonSummary, as_text};
 
@@ -110,7 +111,33 @@ struct PollHealth<'a> {
 
 /// The running workers, and what is held up and why.
 #[utoipa::path(get, path = "/state", responses((status = OK, body = DispatchState)))]
-pub(super) async fn state(State(api): Shared) -> Response {
+pub(super) async fn state(State(api): Shared) -> Json<Value> {
+    Json(snapshot(&api))
+}
+
+#[derive(Serialize, ToSchema)]
+pub(super) struct FleetState {
+    /// As `/state`, without `running_detail`.
+    local: Value,
+    /// The other hosts, by name.
+    #[schema(value_type = Object)]
+    remotes: Map<String, Value>,
+}
+
+/// The state of every host.
+#[utoipa::path(get, path = "/state/composite", responses((status = OK, body = FleetState)))]
+pub(super) async fn state_composite(State(api): Shared) -> Json<FleetState> {
+    let mut local = snapshot(&api);
+    if let Value::Object(keys) = &mut local {
+        keys.shift_remove("running_detail");
+    }
+    Json(FleetState {
+        local,
+        remotes: Map::new(),
+    })
+}
+
+fn snapshot(api: &Api) -> Value {
     let (overview, now) = (api.control.overview(), Timestamp::now());
     let Overview {
         settings,
@@ -126,14 +153,14 @@ pub(super) async fn state(State(api): Shared) -> Response {
                 .is_none_or(|host| host == settings.host_id)
         })
     };
-    Json(DispatchState {
+    let state = DispatchState {
         host: &settings.host_id,
         poll_at: overview.at.as_millisecond(),
         felt_stores: as_text(&settings.stores),
         claimed_count: workers.len(),
         max_concurrent: settings.host.max_workers,
         boot_quarantine: overview.quarantine.is_some(),
-        build: Build::of(&api),
+        build: Build::of(api),
         contract: Contract::new(true),
         eligible: workers
             .values()
@@ -156,8 +183,8 @@ pub(super) async fn state(State(api): Shared) -> Response {
                 .filter_map(|listing| listing.degraded.as_deref())
                 .collect(),
         },
-    })
-    .into_response()
+    };
+    json!(state)
 }
 
 fn named(card: &Card) -> Named<'_> {

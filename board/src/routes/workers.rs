@@ -4,7 +4,7 @@ use axum::Json;
 use axum::extract::State;
 use axum::http::StatusCode;
 use dispatch::Error;
-use lifecycle::{Action, Launch, RefusalCode, ResumeMode, Surface};
+use lifecycle::{Action, Launch, RefusalCode, ResumeMode, Run, Surface};
 use serde::{Deserialize, Serialize};
 use serde_json::{Map, Value, json};
 use stores::LocateError;
@@ -18,13 +18,14 @@ use crate::row::{TargetSchema, ThreadFacts};
 type Answer<T> = (StatusCode, Json<T>);
 
 /// The status, and the name for programs to match on.
-pub(super) fn classify(error: &Error) -> (StatusCode, &'static str) {
+pub(crate) fn classify(error: &Error) -> (StatusCode, &'static str) {
     use RefusalCode::*;
     match (error, error.to_refusal().code) {
         (Error::Locate(LocateError::NotFound(_)), _) => (StatusCode::NOT_FOUND, "not_found"),
         (Error::Locate(_), _) => (StatusCode::UNPROCESSABLE_ENTITY, "ambiguous"),
         (Error::Unavailable(_), _) => (StatusCode::SERVICE_UNAVAILABLE, "poller_unavailable"),
         (_, code @ AlreadyRunning) => (StatusCode::CONFLICT, code.as_str()),
+        (_, code @ RenameFailed) => (StatusCode::INTERNAL_SERVER_ERROR, code.as_str()),
         (_, code @ AppServerUnavailable) => (StatusCode::SERVICE_UNAVAILABLE, code.as_str()),
         (_, code @ AppLaunchFailed) => (StatusCode::BAD_GATEWAY, code.as_str()),
         (
@@ -128,12 +129,40 @@ pub(super) struct DispatchRequest {
 pub(super) struct Dispatched {
     dispatched: bool,
     fiber_id: String,
+    #[serde(flatten)]
+    whereabouts: Whereabouts,
+}
+
+impl Dispatched {
+    pub(super) fn new(fiber_id: String, run: &Run) -> Self {
+        Self {
+            dispatched: true,
+            fiber_id,
+            whereabouts: Whereabouts::of(run),
+        }
+    }
+}
+
+/// Where a session is.
+#[derive(Serialize, ToSchema)]
+pub(super) struct Whereabouts {
     #[schema(value_type = String)]
     surface: Surface,
     tmux_session: Option<String>,
     session_uuid: Option<String>,
     #[serde(flatten)]
     thread: Option<ThreadFacts>,
+}
+
+impl Whereabouts {
+    pub(super) fn of(run: &Run) -> Self {
+        Self {
+            surface: run.surface(),
+            tmux_session: run.tmux_session().map(str::to_owned),
+            session_uuid: run.session_uuid.clone(),
+            thread: ThreadFacts::of(run, None),
+        }
+    }
 }
 
 #[derive(Serialize, ToSchema)]
@@ -145,7 +174,7 @@ pub(super) struct NotDispatched {
     /// Further facts, which depend on the reason.
     #[serde(flatten)]
     #[schema(value_type = std::collections::HashMap<String, Value>)]
-    facts: Map<String, Value>,
+    pub(super) facts: Map<String, Value>,
 }
 
 /// Starts a worker now, past the queue and the boot quarantine.
@@ -174,29 +203,21 @@ pub(super) async fn dispatch(
         project_dir,
     };
     match api.control.dispatch(&fiber_id, launch).await {
-        Ok(run) => Ok(Json(Dispatched {
-            dispatched: true,
-            fiber_id,
-            surface: run.surface(),
-            tmux_session: run.tmux_session().map(str::to_owned),
-            thread: ThreadFacts::of(&run, None),
-            session_uuid: run.session_uuid,
-        })),
-        Err(error) => {
-            let (status, reason) = classify(&error);
-            let facts = refusal_facts(&api, &fiber_id, &error, reason);
-            Err((
-                status,
-                Json(NotDispatched {
-                    dispatched: false,
-                    fiber_id,
-                    reason,
-                    message: error.to_string(),
-                    facts,
-                }),
-            ))
-        }
+        Ok(run) => Ok(Json(Dispatched::new(fiber_id, &run))),
+        Err(error) => Err(not_dispatched(&api, fiber_id, &error)),
     }
+}
+
+pub(super) fn not_dispatched(api: &Api, fiber_id: String, error: &Error) -> Answer<NotDispatched> {
+    let (status, reason) = classify(error);
+    let refused = NotDispatched {
+        dispatched: false,
+        facts: refusal_facts(api, &fiber_id, error, reason),
+        fiber_id,
+        reason,
+        message: error.to_string(),
+    };
+    (status, Json(refused))
 }
 
 fn refusal_facts(api: &Api, fiber_id: &str, error: &Error, reason: &str) -> Map<String, Value> {
@@ -300,12 +321,6 @@ pub(super) async fn kill(
     )
 }
 
-#[derive(Deserialize, ToSchema)]
-pub(super) struct ReleaseRequest {
-    /// The host meant, which must be this one.
-    origin: Option<String>,
-}
-
 #[derive(Serialize, ToSchema)]
 pub(super) struct Released {
     ok: bool,
@@ -313,28 +328,13 @@ pub(super) struct Released {
 }
 
 /// Lets what the boot quarantine holds run. It succeeds when nothing is held, too.
-#[utoipa::path(post, path = "/quarantine/release", request_body = Option<ReleaseRequest>, responses(
+#[utoipa::path(post, path = "/quarantine/release", responses(
     (status = OK, body = Released),
     (status = BAD_REQUEST, body = ApiError),
     (status = SERVICE_UNAVAILABLE, body = ApiError),
 ))]
-pub(super) async fn release(
-    State(api): Shared,
-    Body(request): Body<ReleaseRequest>,
-) -> Result<Json<Released>, ApiError> {
-    let host = api.control.overview().settings.host_id.clone();
-    if let Some(origin) = request
-        .origin
-        .filter(|origin| !["", "local", &host].contains(&origin.as_str()))
-    {
-        return Err(ApiError::bad_request(format!(
-            "this daemon is {host}, and knows no host {origin:?}"
-        )));
-    }
-    api.control.release().await.map_err(|error| {
-        let (status, code) = classify(&error);
-        ApiError::new(status, code, error)
-    })?;
+pub(super) async fn release(State(api): Shared) -> Result<Json<Released>, ApiError> {
+    api.control.release().await?;
     Ok(Json(Released {
         ok: true,
         boot_quarantine: false,

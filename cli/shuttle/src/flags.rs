@@ -31,6 +31,9 @@ pub(crate) struct NewBlock {
     /// One of the agent's effort levels
     #[arg(long, value_name = "LEVEL")]
     effort: Option<String>,
+    /// Let the agent drive Chrome
+    #[arg(long)]
+    chrome: bool,
     /// Where it runs: cli (in tmux) or app (the Codex App Server)
     #[arg(long)]
     surface: Option<Surface>,
@@ -45,7 +48,7 @@ impl NewBlock {
             project_dir: given(&self.project_dir),
             agent: given(&self.model),
             effort: given(&self.effort),
-            chrome: None,
+            chrome: self.chrome.then_some(true),
             surface: self.surface,
         };
         Verb::Install {

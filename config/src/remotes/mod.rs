@@ -170,6 +170,14 @@ impl Remotes {
         read::strictly(&read::document(&path, json_file::read(&path)?)?, &path)
     }
 
+    pub(crate) fn check_text(path: &std::path::Path, text: &str) -> Result<(), FileError> {
+        read::strictly(
+            &read::document(path, Some(json_file::parse(path, text)?))?,
+            path,
+        )
+        .map(drop)
+    }
+
     /// Reads what is usable of the file, and lists the faults in the rest.
     pub fn load_leniently(env: &Env) -> Result<(Self, Vec<FileError>), FileError> {
         let path = env.paths().remotes;

@@ -52,15 +52,19 @@ fn writes_keep_unknown_keys_and_the_users_spelling() {
         read_json(&file),
         json!({"felt_stores": ["~/a", "/b"], "note": "mine"})
     );
-    Stores.save(&env, &[]).unwrap();
+    Stores.save(&env, &[], &config::Expected::Anything).unwrap();
     assert_eq!(read_json(&file), json!({"felt_stores": [], "note": "mine"}));
 
-    Projects.save(&env, &["/p".into()]).unwrap();
+    Projects
+        .save(&env, &["/p".into()], &config::Expected::Anything)
+        .unwrap();
     assert_eq!(
         read_json(&Projects.file(&env)),
         json!({"version": 1, "projects": ["/p"]})
     );
-    Projects.save(&env, &[]).unwrap();
+    Projects
+        .save(&env, &[], &config::Expected::Anything)
+        .unwrap();
     assert!(!Projects.file(&env).exists());
 }
 

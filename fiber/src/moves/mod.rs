@@ -30,6 +30,17 @@ pub struct Moved {
     pub unread: Vec<PathBuf>,
 }
 
+impl Moved {
+    /// What was done, in a line.
+    pub fn headline(&self) -> String {
+        let Self { from, to, .. } = self;
+        match id::parent(to) {
+            "" => format!("Promoted {from} to {to}"),
+            parent => format!("Nested {from} under {parent} as {to}"),
+        }
+    }
+}
+
 /// A fiber whose references a move changed.
 #[derive(Clone, Debug, PartialEq, Eq)]
 pub struct Rewritten {

@@ -52,12 +52,13 @@ impl Slug {
             );
         }
         let id = id::join(id::parent(&path), &slug);
-        refuse_unusable(&id)?;
+        refuse_unusable_id(&id)?;
         Ok(Self { id, tags })
     }
 }
 
-fn refuse_unusable(id: &str) -> Result<()> {
+/// Refuses an id that no new fiber may have.
+pub fn refuse_unusable_id(id: &str) -> Result<()> {
     if id.is_empty() || id != id::clean(id) || id::is_hidden(id) || id.contains(char::is_control) {
         refuse!(
             "\"{id}\" cannot be an id: no part of one may be empty, start with a dot or hold a control character"
@@ -111,7 +112,7 @@ impl Store {
     ///
     /// Of several processes that add the same id at once, exactly one succeeds.
     pub fn add(&self, id: &str, draft: &Draft) -> Result<Fiber> {
-        refuse_unusable(id)?;
+        refuse_unusable_id(id)?;
         let in_use = || {
             Error::Refused(format!(
                 "the fiber {id} already exists; edit it, or choose another slug"

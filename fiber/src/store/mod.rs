@@ -13,7 +13,7 @@ use std::sync::Arc;
 use jiff::Timestamp;
 
 pub(crate) use add::ROLES;
-pub use add::Slug;
+pub use add::{Slug, refuse_unusable_id};
 pub(crate) use ignore::complete_ignore_file;
 pub use stamp::Stamp;
 pub use walk::{FiberFile, Mount, Mounts, Walk};

@@ -186,3 +186,30 @@ fn control_characters_in_a_fiber_never_reach_the_terminal() {
         "\x1b]0;title\x07\u{9b}2J"
     );
 }
+
+#[test]
+fn the_fleet_of_a_lone_host_is_itself() {
+    let sandbox = Sandbox::new();
+    sandbox.add_fiber("task");
+    shuttle(&sandbox, "install task --disabled").ok();
+    let host = shuttle(&sandbox, "host -j").json()["id"].take();
+    for flags in ["--all", "--remote local"] {
+        assert_eq!(
+            shuttle(&sandbox, &format!("status -j {flags}")).json()[0]["origin"],
+            host
+        );
+    }
+    shuttle(&sandbox, "status --remote far").fails_with("knows no host");
+
+    let _daemon = sandbox.start_daemon();
+    assert_eq!(shuttle(&sandbox, "validate-identity").ok(), "Identity OK\n");
+    sandbox.write(sandbox.fiber_path("copy"), &sandbox.fiber_text("task"));
+    sandbox.write(
+        sandbox.fiber_path("bare"),
+        "---\nname: Bare\nshuttle: {kind: oneshot}\n---\n",
+    );
+    let report = shuttle(&sandbox, "validate-identity -j").exits(1).stdout;
+    for kind in ["duplicate_uid", "missing_uid", "hostless"] {
+        assert_eq!(report.matches(kind).count(), 1, "{report}");
+    }
+}

@@ -11,6 +11,7 @@ mod launch;
 mod requests;
 mod state;
 mod text;
+mod unassigned;
 
 pub use connection::{AppError, Event};
 pub use conversation::{Conversation, Sent};

@@ -71,7 +71,14 @@ struct Likeness {
 impl History {
     /// The run that this process was started by, if it is still its task's.
     fn own_run(&self) -> Option<(Key, Run)> {
-        let key = Key::try_from(self.env.get(KEY_VARIABLE)?.to_owned()).ok()?;
+        let mut key = Key::try_from(self.env.get(KEY_VARIABLE)?.to_owned()).ok()?;
+        if key == crate::unassigned::key() {
+            let dir = RunDir::new(&self.paths, &key, self.env.get(RUN_VARIABLE)?);
+            match dir.claimed_by() {
+                Some(task) => key = task,
+                None => return Some((key, dir.unassigned_run()?)),
+            }
+        }
         let run = Records::new(self.clone()).read(&key).ok()?.run?;
         (self.env.get(RUN_VARIABLE) == Some(&run.token)).then_some((key, run))
     }
@@ -80,12 +87,7 @@ impl History {
         if let Some((_, run)) = self.own_run() {
             return run.tmux_session().map(str::to_owned);
         }
-        let own = self.env.get("TMUX_PANE")?;
-        let panes = Tmux::new(&self.env).panes().ok()?;
-        panes
-            .into_iter()
-            .find(|pane| pane.pane_id == own)
-            .map(|pane| pane.session)
+        Some(Tmux::new(&self.env).own_pane().ok()??.session)
     }
 
     /// Hooks leave no trace on a machine where shuttle has never run.

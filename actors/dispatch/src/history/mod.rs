@@ -20,6 +20,7 @@ pub use commits::CommitRow;
 pub use ledger::Window;
 pub use runs::{RunRow, SessionRow};
 pub use sent_files::SentFile;
+pub(crate) use transcripts::measure;
 pub use transcripts::{Availability, Link, Receipt};
 
 use self::ledger::Ledger;

@@ -144,6 +144,7 @@ impl History {
         };
         let kind = match run.is_resumed {
             true => "resume",
+            false if run.claimed_as.is_some() => "claim",
             false if was_launched() => "dispatch",
             false => "claim",
         };

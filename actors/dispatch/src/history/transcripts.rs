@@ -123,7 +123,7 @@ impl Receipt {
     }
 }
 
-fn measure(file: File) -> io::Result<(u64, String)> {
+pub(crate) fn measure(file: File) -> io::Result<(u64, String)> {
     let (mut reader, mut digest, mut length) =
         (BufReader::with_capacity(1 << 16, file), Sha256::new(), 0);
     loop {

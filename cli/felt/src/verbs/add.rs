@@ -1,6 +1,6 @@
-use fiber::{Draft, Result, Slug};
+use fiber::{Changes, Draft, Result, Slug};
 
-use super::{parse_due, parse_status, split_commas, without_repeats};
+use super::split_commas;
 use crate::context::{Context, note};
 
 /// Make a fiber, and print its id
@@ -48,13 +48,15 @@ pub(crate) fn run(args: Args, context: &mut Context) -> Result<()> {
     let store = context.store()?;
     let slug = Slug::parse(&args.slug)?;
     let mut draft = Draft::new(&args.name)?;
-    draft.set_status(parse_status(&args.status.unwrap_or_default())?)?;
-    draft.set_tags(&without_repeats(
-        [slug.tags, split_commas(&args.tags)].concat(),
-    ))?;
-    draft.set_outcome(&args.outcome.unwrap_or_default())?;
-    draft.set_due(parse_due(&args.due.unwrap_or_default())?)?;
-    draft.set_body(&args.body.unwrap_or_default());
+    let contents = Changes {
+        status: args.status,
+        add_tags: [slug.tags, split_commas(&args.tags)].concat(),
+        outcome: args.outcome,
+        due: args.due,
+        body: args.body,
+        ..Changes::default()
+    };
+    contents.apply(&mut draft)?;
 
     let id = if args.top_level {
         slug.id.clone()

@@ -1,6 +1,6 @@
-use fiber::{Draft, Editor, Error, Result};
+use fiber::{Error, Result};
 
-use super::{parse_due, parse_status, split_commas};
+use super::split_commas;
 use crate::context::{Context, location};
 
 /// Change a fiber
@@ -70,17 +70,7 @@ pub(crate) fn run(Args { id, changes }: Args, context: &mut Context) -> Result<(
     if changes.body.is_some() {
         found = found.certain(&id)?;
     }
-    let mut old_body = String::new();
-    let fiber = Editor::update(&found.path, &found.id, |draft| {
-        old_body.clone_from(&draft.fiber().body);
-        changes.apply(draft)?;
-        draft.touch()
-    })?;
-    let remark = match fiber.body.as_str() {
-        body if old_body.is_empty() || body == old_body => "",
-        "" => " (body cleared)",
-        _ => " (body overwritten)",
-    };
+    let remark = changes.checked()?.write(&found.path, &found.id)?;
     context.out.line(format!(
         "Updated {}{}{remark}",
         found.id,
@@ -90,53 +80,28 @@ pub(crate) fn run(Args { id, changes }: Args, context: &mut Context) -> Result<(
 }
 
 impl Changes {
-    fn apply(&self, draft: &mut Draft) -> Result<()> {
-        if let Some(name) = &self.name {
-            draft.set_name(name)?;
+    fn checked(self) -> Result<fiber::Changes> {
+        if self.unset.iter().any(|key| key.trim().is_empty()) {
+            return Err(Error::Refused("--unset needs the name of a key".into()));
         }
-        if let Some(status) = &self.status {
-            draft.set_status(parse_status(status)?)?;
-        }
-        if let Some(body) = &self.body {
-            draft.set_body(body);
-        }
-        if let Some(outcome) = &self.outcome {
-            draft.set_outcome(outcome)?;
-        }
-        if let Some(due) = &self.due {
-            draft.set_due(parse_due(due)?)?;
-        }
-
-        let (mut tags, unwanted) = (draft.fiber().tags.clone(), split_commas(&self.untag));
-        tags.extend(
-            split_commas(&self.tag)
-                .into_iter()
-                .filter(|tag| !draft.fiber().tags.contains(tag)),
-        );
-        tags.retain(|tag| !unwanted.contains(tag));
-        draft.set_tags(&tags)?;
-
-        for key in &self.unset {
-            match key.trim() {
-                "" => return Err(Error::Refused("--unset needs the name of a key".into())),
-                key => draft.remove(&[key])?,
+        let split = |assignment: &String| match assignment.split_once('=') {
+            Some((key, value)) if !key.trim().is_empty() && !value.trim().is_empty() => {
+                Ok((key.to_owned(), value.to_owned()))
             }
-        }
-        for assignment in &self.set {
-            match assignment
-                .split_once('=')
-                .map(|(key, value)| (key.trim(), value))
-            {
-                Some((key, value)) if !key.is_empty() && !value.trim().is_empty() => {
-                    draft.set_scalar(key, value)?
-                }
-                _ => {
-                    return Err(Error::Refused(format!(
-                        "--set takes KEY=VALUE, not \"{assignment}\"; to remove a key, use --unset"
-                    )));
-                }
-            }
-        }
-        Ok(())
+            _ => Err(Error::Refused(format!(
+                "--set takes KEY=VALUE, not \"{assignment}\"; to remove a key, use --unset"
+            ))),
+        };
+        Ok(fiber::Changes {
+            name: self.name,
+            status: self.status,
+            body: self.body,
+            outcome: self.outcome,
+            due: self.due,
+            add_tags: split_commas(&self.tag),
+            remove_tags: split_commas(&self.untag),
+            unset: self.unset,
+            set: self.set.iter().map(split).collect::<Result<_>>()?,
+        })
     }
 }

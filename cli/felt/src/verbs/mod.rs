@@ -22,7 +22,7 @@ mod uninstall;
 mod unnest;
 mod update;
 
-use fiber::{Error, Result, Status, Time};
+use fiber::Result;
 
 use crate::Context;
 
@@ -94,21 +94,4 @@ fn without_repeats(words: impl IntoIterator<Item = String>) -> Vec<String> {
         .into_iter()
         .filter(|word| seen.insert(word.clone()))
         .collect()
-}
-
-/// The value of `--status`, where the empty string is no status.
-fn parse_status(text: &str) -> Result<Option<Status>> {
-    (!text.trim().is_empty()).then(|| text.parse()).transpose()
-}
-
-/// The value of `--due`, where the empty string is no date.
-fn parse_due(text: &str) -> Result<Option<Time>> {
-    let unreadable = || {
-        Error::Refused(format!(
-            "cannot read \"{text}\" as a date; write it as YYYY-MM-DD"
-        ))
-    };
-    (!text.trim().is_empty())
-        .then(|| Time::parse(text).ok_or_else(unreadable))
-        .transpose()
 }

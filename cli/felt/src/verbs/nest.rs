@@ -25,23 +25,19 @@ pub(crate) fn run(args: Args, context: &mut Context) -> Result<()> {
     let moved = context
         .store()?
         .nest(&args.child, &args.parent, Path::new("."))?;
-    let Moved { from, to, .. } = &moved;
-    print_move(
-        &mut context.out,
-        &format!("Nested {from} under {} as {to}", fiber::id::parent(to)),
-        &moved,
-    );
+    print_move(&mut context.out, &moved);
     Ok(())
 }
 
-pub(super) fn print_move(out: &mut Printer, headline: &str, moved: &Moved) {
+pub(super) fn print_move(out: &mut Printer, moved: &Moved) {
     for path in &moved.unread {
         warn(format_args!(
             "{} cannot be read, so its links were left as they are; run `felt check`",
             path.display()
         ));
     }
-    out.plain(headline).line(location(moved.enclosing.as_ref()));
+    out.plain(&moved.headline())
+        .line(location(moved.enclosing.as_ref()));
     for fiber in &moved.rewritten {
         out.line(format!(
             "Rewrote references in {}{}",

@@ -19,10 +19,6 @@ pub(crate) struct Args {
 
 pub(crate) fn run(args: Args, context: &mut Context) -> Result<()> {
     let moved = context.store()?.unnest(&args.child, Path::new("."))?;
-    print_move(
-        &mut context.out,
-        &format!("Promoted {} to {}", moved.from, moved.to),
-        &moved,
-    );
+    print_move(&mut context.out, &moved);
     Ok(())
 }

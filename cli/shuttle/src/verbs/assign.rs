@@ -3,7 +3,7 @@ use dispatch::Applied;
 use fiber::Store;
 use lifecycle::Verb;
 use serde_json::{Map, Value, json};
-use stores::LockedTask;
+use stores::{LockedTask, Member, Roster};
 
 use crate::context::Context;
 
@@ -32,14 +32,22 @@ pub(crate) struct Args {
 
 pub(crate) fn run(args: Args, context: &Context) -> Result<()> {
     let found = context.locate(&args.fiber, true)?;
-    let members = args.members(&Roster::of(&Store::open(&found.location.store)?))?;
+    let roster = Roster::of(&Store::open(&found.location.store)?);
+    let members = args.members(&roster)?;
+    let replacement = match &args.json_assignment {
+        Some(text) => roster.assignment(
+            &serde_json::from_str(text)
+                .context("--json-assignment must map each role to a list of names")?,
+        )?,
+        None => Map::new(),
+    };
     let site = context.site()?;
 
     // The old map is read under the lock, so that two additions at once both stay.
     let locked = LockedTask::open(&found.location)?;
     let old = locked.fiber().extras.get("collaboration");
     let mut map = match old.filter(|_| !args.clear && args.json_assignment.is_none()) {
-        None | Some(Value::Null) => Map::new(),
+        None | Some(Value::Null) => replacement,
         Some(Value::Object(map)) => map.clone(),
         Some(_) => bail!("collaboration: not a map of roles; replace it with --json-assignment"),
     };
@@ -74,83 +82,17 @@ pub(crate) fn run(args: Args, context: &Context) -> Result<()> {
     )
 }
 
-/// A role, and one of its collaborators if any.
-type Member = (String, Option<String>);
-
 impl Args {
     fn members(&self, roster: &Roster) -> Result<Vec<Member>> {
-        let mut members = Vec::new();
-        if let Some(text) = &self.json_assignment {
-            let shape = "--json-assignment must map each role to a list of names";
-            for (role, names) in serde_json::from_str::<Map<String, Value>>(text).context(shape)? {
-                members.push(roster.role(&role)?);
-                for name in serde_json::from_value::<Vec<String>>(names).context(shape)? {
-                    members.push(roster.collaborator(&format!("{role}/{name}"), &[])?);
-                }
-            }
-        }
         let roles = self
             .role
             .iter()
             .map(|role| roster.role(role))
-            .collect::<Result<Vec<_>>>()?;
-        members.extend(roles.clone());
+            .collect::<fiber::Result<Vec<_>>>()?;
+        let mut members = roles.clone();
         for name in &self.collaborator {
             members.push(roster.collaborator(name, &roles)?);
         }
         Ok(members)
-    }
-}
-
-/// The ids of the fibers under `roles/`, without that prefix.
-struct Roster(Vec<String>);
-
-impl Roster {
-    fn of(store: &Store) -> Self {
-        let store = store.enclosing().unwrap_or(store);
-        let files = store
-            .walk_under(&store.root().join("roles"), fiber::Mounts::Follow)
-            .files;
-        Self(
-            files
-                .iter()
-                .filter_map(|file| Some(file.id.strip_prefix("roles/")?.to_owned()))
-                .collect(),
-        )
-    }
-
-    fn role(&self, name: &str) -> Result<Member> {
-        let name = name.trim_start_matches("roles/");
-        if name.contains('/') || !self.0.iter().any(|id| id == name) {
-            bail!("there is no role {name:?}; make one with `felt add roles/NAME TITLE`");
-        }
-        Ok((name.to_owned(), None))
-    }
-
-    /// A name that several roles share is settled by the roles named beside it.
-    fn collaborator(&self, name: &str, named_roles: &[Member]) -> Result<Member> {
-        let name = name.trim_start_matches("roles/");
-        let pairs = self.0.iter().filter_map(|id| id.split_once('/'));
-        let is_wanted = |(role, slug): &(&str, &str)| {
-            *slug == name || name.split_once('/') == Some((role, slug))
-        };
-        let mut matches: Vec<_> = pairs
-            .filter(|(_, slug)| !slug.contains('/'))
-            .filter(is_wanted)
-            .collect();
-        let is_named =
-            |(role, _): &(&str, &str)| named_roles.iter().any(|(named, _)| named == role);
-        if matches.iter().any(is_named) {
-            matches.retain(is_named);
-        }
-        match matches[..] {
-            [(role, slug)] => Ok((role.to_owned(), Some(slug.to_owned()))),
-            [] => bail!(
-                "there is no collaborator {name:?}; make one with `felt add roles/ROLE/NAME TITLE`"
-            ),
-            [(first, _), (second, _), ..] => {
-                bail!("{name:?} is ambiguous; write {first}/{name} or {second}/{name}")
-            }
-        }
     }
 }

@@ -6,6 +6,7 @@ mod approve;
 mod assign;
 mod attach;
 mod check;
+mod claim;
 mod close;
 mod completion;
 mod contract;
@@ -44,6 +45,7 @@ mod status;
 mod transcript;
 mod uninstall;
 mod up;
+mod validate_identity;
 mod version;
 
 use anyhow::Result;
@@ -91,6 +93,7 @@ verbs! {
     Handoff => handoff,
     SendFile => send_file,
     Dispatch => dispatch,
+    Claim => claim,
     Forget => forget,
     Reshape => reshape,
     SetAgent => set_agent,
@@ -102,6 +105,7 @@ verbs! {
     Show => show,
     Check => check,
     Doctor => doctor,
+    ValidateIdentity => validate_identity,
     Agents => agents,
     Host => host,
     Daemon => daemon,

@@ -3,7 +3,7 @@ mod row;
 use std::io::IsTerminal;
 use std::time::Duration;
 
-use anyhow::Result;
+use anyhow::{Result, ensure};
 use dispatch::Overview;
 use lifecycle::{Ending, Reason};
 use serde_json::Value;
@@ -26,12 +26,25 @@ pub(crate) struct Args {
     /// Include workers' tmux sessions that match no fiber
     #[arg(long)]
     include_orphans: bool,
+    /// Include the other hosts of the fleet, and give each row's host in JSON
+    #[arg(long)]
+    all: bool,
+    /// Show only this host of the fleet
+    #[arg(long, value_name = "NAME", conflicts_with = "all")]
+    remote: Option<String>,
     /// Keep it current, until Ctrl-C
     #[arg(short, long)]
     watch: bool,
 }
 
 pub(crate) fn run(args: Args, context: &Context) -> Result<()> {
+    if let Some(name) = &args.remote {
+        let host = config::host_id(&context.env)?;
+        ensure!(
+            *name == host || name == "local",
+            "this host is {host}, and knows no host {name:?}"
+        );
+    }
     let mut shown = String::new();
     loop {
         let (value, text, problems) = match &args.fiber {
@@ -78,6 +91,11 @@ fn all(args: &Args, context: &Context) -> Result<Report> {
                 .filter(|found| found.fiber_id.is_none())
                 .map(|found| Row::orphan(found.session)),
         );
+    }
+    if args.all || args.remote.is_some() {
+        for row in &mut rows {
+            row.origin = Some(site.settings().host_id.clone());
+        }
     }
     let header = ["FIBER", "KIND", "STATE", "NEXT_DUE_AT", "AGENT", "NOTE"].map(String::from);
     let text = match (&rows[..], overview.index.dirs()) {

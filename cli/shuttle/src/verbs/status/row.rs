@@ -67,6 +67,8 @@ impl<'a> Daemon<'a> {
 #[derive(Default, Serialize)]
 pub(super) struct Row {
     pub(super) fiber_id: String,
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub(super) origin: Option<String>,
     kind: &'static str,
     #[serde(skip_serializing_if = "Option::is_none")]
     agent: Option<String>,
@@ -119,6 +121,7 @@ impl Row {
         let activity = card.worker.as_ref().map(state_of).unwrap_or_default();
         Self {
             fiber_id: task.id.clone(),
+            origin: None,
             kind: task.kind().as_str(),
             agent: block
                 .and_then(|block| block.agent.clone())

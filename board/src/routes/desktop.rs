@@ -1,0 +1,130 @@
+//! Routes that open something for the user: a past session, a terminal tab, a folder dialog.
+
+use axum::Json;
+use axum::extract::State;
+use axum::http::StatusCode;
+use dispatch::FolderDialog;
+use serde::{Deserialize, Serialize};
+use utoipa::ToSchema;
+
+use super::Shared;
+use crate::Api;
+use crate::error::{ApiError, Body, given, require};
+use crate::origin::unknown_host;
+
+#[derive(Deserialize, ToSchema)]
+pub(super) struct ResumeRequest {
+    /// The harness's id for the conversation.
+    #[serde(alias = "session_uuid")]
+    session: String,
+}
+
+#[derive(Serialize, ToSchema)]
+pub(super) struct Resumed {
+    session: String,
+    tmux_session: String,
+}
+
+async fn reopen(api: &Api, id: String) -> Result<String, ApiError> {
+    let opening = api.control.on_site(move |site, _| site.reopen_session(&id));
+    Ok(opening.await??)
+}
+
+/// Starts or finds the tmux session `resume-<session>`, in which a past conversation is open.
+#[utoipa::path(post, path = "/sessions/resume", request_body = ResumeRequest, responses(
+    (status = OK, body = Resumed),
+    (status = CONFLICT, description = "It is a live worker's", body = ApiError),
+    (status = UNPROCESSABLE_ENTITY, description = "Its transcript or directory is not here", body = ApiError),
+))]
+pub(super) async fn resume(
+    State(api): Shared,
+    Body(ResumeRequest { session }): Body<ResumeRequest>,
+) -> Result<Json<Resumed>, ApiError> {
+    require("session", &session)?;
+    Ok(Json(Resumed {
+        tmux_session: reopen(&api, session.clone()).await?,
+        session,
+    }))
+}
+
+#[derive(Deserialize, ToSchema)]
+pub(super) struct AttachRequest {
+    tmux_session: Option<String>,
+    /// In place of that, a past conversation to open.
+    session: Option<String>,
+    /// The host that it is on, which must be this one.
+    shuttle_host: Option<String>,
+}
+
+#[derive(Serialize, ToSchema)]
+pub(super) struct Attached {
+    attached: bool,
+    /// The tmux session.
+    session: String,
+}
+
+/// Opens a tab of kitty on a session.
+#[utoipa::path(post, path = "/attach", request_body = AttachRequest, responses(
+    (status = OK, body = Attached),
+    (status = "4XX", body = ApiError),
+    (status = BAD_GATEWAY, description = "`reason` has the command to run by hand", body = ApiError),
+))]
+pub(super) async fn attach(
+    State(api): Shared,
+    Body(request): Body<AttachRequest>,
+) -> Result<Json<Attached>, ApiError> {
+    if let Some(host) = request.shuttle_host.filter(|host| !api.is_here(host)) {
+        return Err(unknown_host(&api, &host));
+    }
+    let session = match (given(request.tmux_session), given(request.session)) {
+        (Some(name), _) => name,
+        (None, Some(id)) => reopen(&api, id).await?,
+        (None, None) => return Err(ApiError::bad_request("give tmux_session or session")),
+    };
+    let name = session.clone();
+    let attaching = api
+        .control
+        .on_site(move |site, _| site.attach_in_kitty(&name));
+    attaching
+        .await?
+        .map_err(|error| ApiError::new(StatusCode::BAD_GATEWAY, "attach_failed", error))?;
+    Ok(Json(Attached {
+        attached: true,
+        session,
+    }))
+}
+
+#[derive(Serialize, ToSchema)]
+pub(super) struct ChosenFolder {
+    ok: bool,
+    #[serde(skip_serializing_if = "Option::is_none")]
+    path: Option<String>,
+    #[serde(skip_serializing_if = "std::ops::Not::not")]
+    cancelled: bool,
+}
+
+/// Shows the system's dialog for picking a folder, and waits up to five minutes.
+#[utoipa::path(post, path = "/choose-folder", responses(
+    (status = OK, body = ChosenFolder),
+    (status = NOT_IMPLEMENTED, description = "This host has no such dialog", body = ApiError),
+))]
+pub(super) async fn choose_folder(State(api): Shared) -> Result<Json<ChosenFolder>, ApiError> {
+    let asking = api.control.on_site(|site, _| {
+        let env = &site.settings().env;
+        FolderDialog::find(env).map(|dialog| dialog.ask(env))
+    });
+    let Some(answer) = asking.await? else {
+        let reason = "this host has no display with zenity or kdialog; type the path";
+        return Err(ApiError::new(
+            StatusCode::NOT_IMPLEMENTED,
+            "no_dialog",
+            reason,
+        ));
+    };
+    let path = answer?.map(|path| path.to_string_lossy().into_owned());
+    Ok(Json(ChosenFolder {
+        ok: path.is_some(),
+        cancelled: path.is_none(),
+        path,
+    }))
+}
