@@ -11,6 +11,7 @@ mod host_id;
 mod json_file;
 mod listen;
 mod paths;
+pub mod program;
 mod remotes;
 mod settings_file;
 

@@ -20,7 +20,6 @@ mod observer;
 mod overview;
 mod preflight;
 mod process;
-pub mod program;
 mod records;
 mod request;
 mod run_dir;
@@ -33,6 +32,7 @@ mod unassigned;
 mod watcher;
 
 pub use app::{AppError, Approval, Conversation, Decision, Event, Sent, Turn};
+pub use config::program;
 pub use control::Control;
 pub use deliver::Delivery;
 pub use desktop::FolderDialog;

@@ -8,14 +8,13 @@ use std::path::Path;
 use std::process::Command;
 use std::time::{Duration, Instant};
 
+pub(crate) use config::program::RUN_VARIABLE;
 use lifecycle::{Liveness, Node, Process};
 use nix::sys::signal::{Signal, kill};
 use nix::unistd::{Pid, getsid};
 
 /// How long a process has between TERM and KILL, and to vanish after KILL.
 const PATIENCE: Duration = Duration::from_secs(3);
-/// Set to the run's token in every process of a worker.
-pub(crate) const RUN_VARIABLE: &str = "SHUTTLE_RUN";
 
 /// Where the system tells of its processes.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]

@@ -9,13 +9,13 @@ use std::io::{self, Write};
 use std::os::unix::fs::{DirBuilderExt, OpenOptionsExt};
 use std::path::{Path, PathBuf};
 
+pub(crate) use config::program::FIBER_PATH_VARIABLE;
 use config::{Env, Paths};
 use harness::{Harness, ThreadSettings};
 use lifecycle::{Exit, Key, Run};
 
 use crate::process::RUN_VARIABLE;
 
-pub(crate) const FIBER_PATH_VARIABLE: &str = "SHUTTLE_FIBER_PATH";
 /// Leads a worker's hooks to its task's record.
 pub(crate) const KEY_VARIABLE: &str = "SHUTTLE_TASK";
 /// How many of a task's runs keep their output.

@@ -10,6 +10,7 @@ mod gate;
 mod members;
 mod policy;
 mod request;
+pub mod service;
 mod socket_owner;
 mod unix_socket;
 

@@ -9,7 +9,6 @@ mod context;
 mod daemon;
 mod flags;
 mod output;
-mod service;
 mod verbs;
 
 use std::path::PathBuf;

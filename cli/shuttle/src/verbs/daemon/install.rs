@@ -1,11 +1,11 @@
 use anyhow::{Result, bail};
-use config::{DirList, Env, HostConfig};
+use config::{DirList, Env, HostConfig, program};
+use fleet::service::{DAEMON_LABEL, Job, Manager};
 use serde_json::json;
 
 use crate::context::Context;
 use crate::daemon::background;
 use crate::output;
-use crate::service::{self, DAEMON_LABEL, Job, Manager};
 
 /// What else the job keeps from the installing shell, beside shuttle's own settings.
 const KEPT: [&str; 10] = [
@@ -49,7 +49,14 @@ pub(super) struct Args {
     print: bool,
     /// Print it as it would be on this system
     #[arg(long, requires = "print", ignore_case = true)]
-    os: Option<Manager>,
+    os: Option<System>,
+}
+
+#[derive(Clone, Copy, clap::ValueEnum)]
+#[value(rename_all = "verbatim")]
+enum System {
+    Darwin,
+    Linux,
 }
 
 pub(super) fn install(args: Args, context: &Context) -> Result<()> {
@@ -69,20 +76,31 @@ pub(super) fn install(args: Args, context: &Context) -> Result<()> {
         .filter_map(|name| Some((name, env.get(name)?.to_owned())));
     let job = Job {
         label: args.label,
+        description: "shuttle daemon".into(),
         program: std::env::current_exe()?,
-        args: vec!["daemon", "start", "--force"],
+        args: ["daemon", "start", "--force"].map(String::from).into(),
+        leaves_children: true,
         env: kept.chain(settings).collect(),
         log,
     };
-    let manager = args
-        .os
-        .map_or_else(|| Manager::of_this_system(&context.env), Ok)?;
+    let manager = match args.os {
+        Some(System::Darwin) => Manager::Launchd,
+        Some(System::Linux) => Manager::Systemd,
+        None => Manager::of_this_system(&context.env)?,
+    };
     if args.print {
         return output::say(manager.describe(&job)?.trim_end());
     }
     dispatch::Tmux::require(&env)?;
     background::open_log(&env.paths())?;
-    let file = manager.install(&context.env, &job)?;
+    let file = manager.file(&context.env, &job.label)?;
+    if !manager.is_running(&context.env) {
+        bail!(
+            "you have no systemd user session here; use `shuttle daemon start --keep-alive`, with `@reboot` in your crontab if there is one"
+        );
+    }
+    manager.write(&job, &file)?;
+    manager.start(&context.env, &file)?;
     let text = format!(
         "Installed {}\nThe daemon starts at login, and logs to {}",
         file.display(),
@@ -100,7 +118,11 @@ pub(super) fn install(args: Args, context: &Context) -> Result<()> {
 }
 
 pub(super) fn uninstall(label: &str, context: &Context) -> Result<()> {
-    let file = Manager::of_this_system(&context.env)?.uninstall(&context.env, label)?;
+    let manager = Manager::of_this_system(&context.env)?;
+    let file = Some(manager.file(&context.env, label)?).filter(|file| file.exists());
+    if let Some(file) = &file {
+        manager.uninstall(&context.env, file)?;
+    }
     let text = file.as_ref().map_or(
         "The daemon is not installed as a service".to_owned(),
         |file| {
@@ -119,7 +141,7 @@ pub(super) fn uninstall(label: &str, context: &Context) -> Result<()> {
 /// A service gets no login profile, so what the profile sets is fixed now.
 fn job_env(args: &Args, env: &Env) -> Env {
     let from_login = |name: &str| {
-        let answer = service::run(
+        let answer = program::run(
             env,
             env.get("SHELL").unwrap_or("/bin/sh"),
             &["-lc", &format!("echo; printenv {name}")],

@@ -1,12 +1,12 @@
 mod install;
 
 use anyhow::Result;
+use fleet::service::DAEMON_LABEL;
 use serde_json::json;
 
 use crate::client::Down;
 use crate::context::Context;
 use crate::daemon::{self, background, keeper, lock};
-use crate::service::DAEMON_LABEL;
 use crate::{Exit, output};
 
 /// Start, stop and inspect the daemon

@@ -1,12 +1,12 @@
 //! What only the running daemon can tell.
 
+use fleet::service::{DAEMON_LABEL, Manager};
 use serde_json::{Value, json};
 use stores::Settings;
 
 use super::{Findings, Status};
 use crate::client::Down;
 use crate::context::Context;
-use crate::service::{DAEMON_LABEL, Manager};
 
 const RESTART: &str = "Run `shuttle daemon start --force --background`; workers run on.";
 

@@ -10,7 +10,6 @@ use serde_json::{Value, json};
 use stores::{Index, Settings};
 
 use super::{Findings, Status};
-use crate::service;
 
 /// Returns what is known of the tmux server.
 pub(super) fn check_programs(env: &Env, findings: &mut Findings) -> Value {
@@ -18,7 +17,7 @@ pub(super) fn check_programs(env: &Env, findings: &mut Findings) -> Value {
     match &panes {
         Ok(_) => findings.well(
             "tmux",
-            service::run(env, "tmux", &["-V"])
+            program::run(env, "tmux", &["-V"])
                 .unwrap_or_default()
                 .trim(),
         ),
@@ -42,7 +41,7 @@ pub(super) fn check_programs(env: &Env, findings: &mut Findings) -> Value {
         .map(|exe| exe.with_file_name("felt"))
         .filter(|felt| felt.exists());
     let felt = beside.or_else(|| program::find(env, "felt"));
-    match felt.and_then(|felt| service::run(env, &felt.to_string_lossy(), &["--version"]).ok()) {
+    match felt.and_then(|felt| program::run(env, &felt.to_string_lossy(), &["--version"]).ok()) {
         Some(version) if version.trim().ends_with(env!("CARGO_PKG_VERSION")) => {
             findings.well("felt", version.trim())
         }
@@ -143,7 +142,7 @@ fn other_users(env: &Env) -> Vec<String> {
         .ok()
         .flatten()
         .map(|user| user.name);
-    let sessions = service::run(env, "who", &[]).unwrap_or_default();
+    let sessions = program::run(env, "who", &[]).unwrap_or_default();
     let names: BTreeSet<_> = sessions
         .lines()
         .filter_map(|line| line.split_whitespace().next())

@@ -3,24 +3,24 @@
 use std::path::Path;
 use std::time::Duration;
 
-use anyhow::Result;
 use config::Env;
+use config::program::{RunError, run};
 
-use super::{Job, run};
+use super::Job;
 
 /// `bootout` returns before the job has gone, and `bootstrap` fails until it has.
 const BOOTSTRAP_TRIES: usize = 20;
 
 pub(super) fn plist(job: &Job) -> String {
     let program = job.program.to_string_lossy();
-    let words = std::iter::once(&*program).chain(job.args.iter().copied());
+    let words = std::iter::once(&*program).chain(job.args.iter().map(String::as_str));
     let arguments: String = words
         .map(|word| format!("    {}\n", string(word)))
         .collect();
     let variables: String = job
         .env
         .iter()
-        .map(|(name, value)| format!("    <key>{name}</key>{}\n", string(value)))
+        .map(|(name, value)| variable(name, value))
         .collect();
     format!(
         r#"<?xml version="1.0" encoding="UTF-8"?>
@@ -38,13 +38,18 @@ pub(super) fn plist(job: &Job) -> String {
   <key>StandardErrorPath</key>{log}
   <key>RunAtLoad</key><true/>
   <key>KeepAlive</key><true/>
-  <key>AbandonProcessGroup</key><true/>
+  <key>AbandonProcessGroup</key><{abandon}/>
 </dict>
 </plist>
 "#,
+        abandon = job.leaves_children,
         label = string(&job.label),
         log = string(&job.log.to_string_lossy()),
     )
+}
+
+pub(super) fn variable(name: &str, value: &str) -> String {
+    format!("    <key>{name}</key>{}\n", string(value))
 }
 
 fn string(text: &str) -> String {
@@ -60,7 +65,7 @@ fn domain() -> String {
     format!("gui/{}", nix::unistd::getuid())
 }
 
-pub(super) fn start(env: &Env, label: &str, file: &Path) -> Result<()> {
+pub(super) fn start(env: &Env, label: &str, file: &Path) -> Result<(), RunError> {
     stop(env, label);
     let bootstrap = || {
         run(
@@ -77,6 +82,11 @@ pub(super) fn start(env: &Env, label: &str, file: &Path) -> Result<()> {
         std::thread::sleep(Duration::from_millis(250));
     }
     bootstrap()
+}
+
+pub(super) fn restart(env: &Env, label: &str) -> Result<(), RunError> {
+    let job = format!("{}/{label}", domain());
+    run(env, "launchctl", &["kickstart", "-k", &job]).map(drop)
 }
 
 /// It fails for a job that is not loaded, which is as good as stopped.

@@ -7,12 +7,24 @@ use std::process::{Command, Output, Stdio};
 use std::sync::mpsc;
 use std::time::Duration;
 
-use config::Env;
 use nix::sys::signal::{Signal, killpg};
 use nix::unistd::{AccessFlags, Pid, access};
 
-use crate::process::RUN_VARIABLE;
-use crate::run_dir::FIBER_PATH_VARIABLE;
+use crate::Env;
+
+/// Set to the run's token in every process of a worker.
+pub const RUN_VARIABLE: &str = "SHUTTLE_RUN";
+/// Set to the file that a worker was started for.
+pub const FIBER_PATH_VARIABLE: &str = "SHUTTLE_FIBER_PATH";
+
+/// A program that failed, in its own words.
+#[derive(Debug, thiserror::Error)]
+pub enum RunError {
+    #[error("cannot run `{line}`: {cause}")]
+    Start { line: String, cause: io::Error },
+    #[error("`{line}` failed: {said}")]
+    Failed { line: String, said: String },
+}
 
 /// The executable that `name` stands for on `PATH`.
 pub fn find(env: &Env, name: &str) -> Option<PathBuf> {
@@ -31,6 +43,22 @@ pub fn command(env: &Env, name: &str) -> io::Result<Command> {
         .env_clear()
         .envs(env.vars().filter(|(name, _)| !is_ours(name)));
     Ok(command)
+}
+
+/// What a quick program prints.
+pub fn run(env: &Env, name: &str, args: &[&str]) -> Result<String, RunError> {
+    let line = format!("{name} {}", args.join(" "));
+    let limit = Duration::from_secs(30);
+    match command(env, name).and_then(|mut command| output_within(command.args(args), limit)) {
+        Ok(output) if output.status.success() => {
+            Ok(String::from_utf8_lossy(&output.stdout).into_owned())
+        }
+        Ok(output) => Err(RunError::Failed {
+            line,
+            said: String::from_utf8_lossy(&output.stderr).trim().to_owned(),
+        }),
+        Err(cause) => Err(RunError::Start { line, cause }),
+    }
 }
 
 /// Runs to the end, or is killed at `limit` and fails with [`io::ErrorKind::TimedOut`].
