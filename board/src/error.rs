@@ -119,6 +119,16 @@ pub(crate) fn given(text: Option<String>) -> Option<String> {
     text.filter(|text| !text.trim().is_empty())
 }
 
+/// As [`given`], for a field of any type. It goes with `#[serde(default)]`.
+pub(crate) fn unless_empty<'de, T: DeserializeOwned, D: Deserializer<'de>>(
+    field: D,
+) -> Result<Option<T>, D::Error> {
+    match serde_json::Value::deserialize(field)? {
+        empty if empty == "" => Ok(None),
+        value => serde_json::from_value(value).map_err(serde::de::Error::custom),
+    }
+}
+
 pub(crate) fn require(field: &str, text: &str) -> Result<(), ApiError> {
     match text.trim().is_empty() {
         true => Err(ApiError::bad_request(format_args!(

@@ -225,3 +225,60 @@ fn words_start_a_worker_and_are_never_typed_at_one() {
     );
     assert!(sandbox.fiber_text("task").contains("status: open"));
 }
+
+#[test]
+fn a_users_own_pane_claims_a_task_and_hands_it_off() {
+    let sandbox = Sandbox::new();
+    sandbox.script_agent("agent", r#"echo "$FIBER" >> workers; sleep 600"#);
+    add_draft(&sandbox, "task");
+    let _daemon = sandbox.start_daemon();
+    add_session(&sandbox, "mine");
+    let shuttle = e2e::binary("shuttle");
+    let script = r#""$0" claim task && "$0" resume task && "$0" handoff task; sleep 600"#;
+    sandbox
+        .tmux([
+            "split-window",
+            "-t",
+            "mine",
+            "bash",
+            "-c",
+            script,
+            shuttle.to_str().unwrap(),
+        ])
+        .ok();
+    assert_eq!(await_line(&sandbox, "workers"), "task\n");
+    assert_eq!(
+        sandbox.get("/runs").ok()["records"][0]["ending"],
+        "handed_off"
+    );
+    assert_eq!(sandbox.tmux_sessions().len(), 1);
+}
+
+#[test]
+fn each_harness_claims_the_task_that_it_captured() {
+    for harness in ["claude", "codex", "pi", "opencode"] {
+        let sandbox = Sandbox::new();
+        let order = format!(
+            "felt add idea Idea -s open && shuttle install idea --disabled --project-dir . -m mock-{harness} \
+             && shuttle claim idea && shuttle resume idea"
+        );
+        let steps = json!([{"shell": order}, {"text": "finished"}]);
+        let _mock = sandbox.install_harnesses(
+            json!({"turns": [{"when": "You are a shuttle capture", "steps": steps}]}),
+        );
+        let _daemon = sandbox.start_daemon();
+        let request = json!({"prompt": "An idea", "project_dir": sandbox.project(), "agent": format!("mock-{harness}")});
+        sandbox.post("/capture", request).ok();
+        wait_until(
+            &format!("{harness} waits as the worker, in a known session"),
+            || {
+                let worker = worker(&sandbox);
+                worker["phase"] == "waiting" && worker["session_uuid"].is_string()
+            },
+        );
+        assert!(sandbox.fiber_text("idea").contains("status: active"));
+        assert_eq!(sandbox.get("/sessions").ok()["records"][0]["kind"], "claim");
+        sandbox.shuttle(["pause", "idea"]).ok();
+        assert!(sandbox.tmux_sessions().is_empty());
+    }
+}

@@ -44,6 +44,15 @@ fn a_past_conversation_opens_in_each_harness_and_keeps_workers_out() {
         assert_eq!(sandbox.tmux_sessions(), [name.as_str()]);
         sandbox.shuttle(["pause", harness]).ok();
         sandbox.tmux(["kill-session", "-t", &name]).ok();
+
+        let delivered = sandbox
+            .post("/deliver", json!({"fiber_id": harness, "text": "Go on"}))
+            .ok();
+        assert_eq!(
+            (&delivered["delivery"], &delivered["session_uuid"]),
+            (&json!("resume"), &json!(id))
+        );
+        sandbox.shuttle(["pause", harness]).ok();
     }
 }
 

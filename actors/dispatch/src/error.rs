@@ -76,7 +76,9 @@ impl Error {
     pub fn to_refusal(&self) -> Refusal {
         let code = match self {
             Self::Refused(refusal) => refusal.code,
-            Self::AlreadyRunning(_) | Self::OutOfReach(_) => RefusalCode::AlreadyRunning,
+            Self::AlreadyRunning(_) | Self::OutOfReach(_) | Self::NoThread(_) => {
+                RefusalCode::AlreadyRunning
+            }
             Self::Verb(VerbError::NeedsProjectDir(_)) | Self::ProjectDir(_) => {
                 RefusalCode::NeedsProjectDir
             }

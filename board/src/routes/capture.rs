@@ -11,7 +11,7 @@ use utoipa::ToSchema;
 
 use super::Shared;
 use super::workers::{Dispatched, NotDispatched, Whereabouts, classify, not_dispatched};
-use crate::error::{ApiError, Body, given, require};
+use crate::error::{ApiError, Body, given, require, unless_empty};
 
 /// The body of a refusal: `fields`, with the reason for programs and the message for people.
 fn refusal(error: &Error, mut fields: serde_json::Value) -> Response {
@@ -32,6 +32,7 @@ pub(super) struct CaptureRequest {
     effort: Option<String>,
     chrome: Option<bool>,
     #[schema(value_type = Option<String>)]
+    #[serde(default, deserialize_with = "unless_empty")]
     surface: Option<Surface>,
 }
 
@@ -81,6 +82,7 @@ pub(super) async fn capture(
 pub(super) struct ClaimRequest {
     fiber_id: String,
     #[schema(value_type = Option<String>)]
+    #[serde(default, deserialize_with = "unless_empty")]
     surface: Option<Surface>,
     /// Needed unless the surface is `app`.
     tmux_session: Option<String>,

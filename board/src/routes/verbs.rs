@@ -8,7 +8,7 @@ use serde_json::Value;
 use utoipa::ToSchema;
 
 use super::Shared;
-use crate::error::Body;
+use crate::error::{Body, unless_empty};
 
 #[derive(Deserialize, ToSchema)]
 struct LifecycleRequest {
@@ -32,25 +32,32 @@ enum VerbRequest {
         block: NewBlock,
         schedule: String,
         /// UTC unless given.
+        #[serde(default, deserialize_with = "unless_empty")]
         tz: Option<String>,
     },
     Reshape {
         #[schema(value_type = Option<String>)]
+        #[serde(default, deserialize_with = "unless_empty")]
         kind: Option<Kind>,
+        #[serde(default, deserialize_with = "unless_empty")]
         schedule: Option<String>,
+        #[serde(default, deserialize_with = "unless_empty")]
         tz: Option<String>,
     },
     Pause {
         no_kill: Option<bool>,
     },
     Close {
+        #[serde(default, deserialize_with = "unless_empty")]
         tempered: Option<bool>,
     },
     Reopen {
         as_draft: Option<bool>,
+        #[serde(default, deserialize_with = "unless_empty")]
         project_dir: Option<String>,
     },
     Resume {
+        #[serde(default, deserialize_with = "unless_empty")]
         project_dir: Option<String>,
     },
     Accept,
@@ -59,12 +66,15 @@ enum VerbRequest {
         agent: String,
     },
     SetAgent {
+        #[serde(default, deserialize_with = "unless_empty")]
         agent: Option<String>,
         /// Empty removes it.
         effort: Option<String>,
         chrome: Option<bool>,
         #[schema(value_type = Option<String>)]
+        #[serde(default, deserialize_with = "unless_empty")]
         surface: Option<Surface>,
+        #[serde(default, deserialize_with = "unless_empty")]
         project_dir: Option<String>,
     },
     SetOutcome {
@@ -75,9 +85,12 @@ enum VerbRequest {
 #[derive(Deserialize, ToSchema)]
 struct NewBlock {
     /// The agent.
+    #[serde(default, deserialize_with = "unless_empty")]
     model: Option<String>,
     #[schema(value_type = Option<String>)]
+    #[serde(default, deserialize_with = "unless_empty")]
     surface: Option<Surface>,
+    #[serde(default, deserialize_with = "unless_empty")]
     project_dir: Option<String>,
 }
 

@@ -12,7 +12,7 @@ use utoipa::ToSchema;
 
 use super::Shared;
 use crate::Api;
-use crate::error::{ApiError, Body};
+use crate::error::{ApiError, Body, unless_empty};
 use crate::row::{TargetSchema, ThreadFacts};
 
 type Answer<T> = (StatusCode, Json<T>);
@@ -119,9 +119,11 @@ pub(super) struct DispatchRequest {
     ad_hoc: Option<bool>,
     /// `previous` or `fresh`. With `force`, `fresh` replaces a live worker.
     #[schema(value_type = Option<String>)]
+    #[serde(default, deserialize_with = "unless_empty")]
     resume_mode: Option<ResumeMode>,
     user_message: Option<String>,
     /// Saved in the fiber, with `force`.
+    #[serde(default, deserialize_with = "unless_empty")]
     project_dir: Option<String>,
 }
 

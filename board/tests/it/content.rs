@@ -221,3 +221,23 @@ async fn fibers_are_found_by_name_and_by_their_words() {
     let state = json!({"local": {"host": "here", "running_detail": null}, "remotes": {}});
     daemon.get("/state/composite").await.expect(200, state);
 }
+
+#[tokio::test]
+async fn a_forms_empty_fields_count_as_absent() {
+    let home = Home::new();
+    home.write("project/.felt/task/task.md", "---\nname: Task\n---\n");
+    let daemon = home.start().await;
+    for request in [
+        json!({"fiber": "task", "action": "repeat", "schedule": "0 0 30 2 *", "project_dir": "~", "tz": "", "model": "", "surface": ""}),
+        json!({"fiber": "task", "action": "set-agent", "agent": "idler", "project_dir": "", "surface": ""}),
+        json!({"fiber": "task", "action": "reshape", "kind": "pinned", "schedule": "", "tz": ""}),
+    ] {
+        let reply = daemon.post("/lifecycle", &request).await;
+        assert_eq!(reply.status, 200, "{request}: {}", reply.text());
+    }
+    let launch = json!({"fiber_id": "task", "force": true, "resume_mode": "", "project_dir": ""});
+    daemon
+        .post("/dispatch", launch)
+        .await
+        .expect(200, json!({"dispatched": true}));
+}

@@ -3,6 +3,7 @@
 //! It has no async runtime, and knows nothing of the programs built on it. Those can offer a verb as
 //! their own: flatten its `Args` into their parser, and call its `run` with a [`Context`].
 
+mod arguments;
 mod complete;
 mod context;
 mod listing;
@@ -16,6 +17,7 @@ use std::process::ExitCode;
 
 use clap::{ArgAction, CommandFactory, Parser};
 
+pub use arguments::parse_arguments;
 pub use complete::{answer_the_shell, fiber_ids};
 pub use context::{Context, Globals, note, warn};
 pub use printer::{Printer, inert};
@@ -57,7 +59,7 @@ pub fn command() -> clap::Command {
 /// Runs felt on the process's arguments.
 pub fn main() -> ExitCode {
     answer_the_shell(command);
-    match Cli::try_parse() {
+    match parse_arguments() {
         Ok(Cli {
             verb: Some(verb),
             globals,

@@ -60,7 +60,7 @@ fn command() -> clap::Command {
 
 fn main() -> ExitCode {
     felt_cli::answer_the_shell(command);
-    let cli = match Cli::try_parse() {
+    let cli = match felt_cli::parse_arguments::<Cli>() {
         Ok(cli) => cli,
         Err(usage) if usage.kind() == ErrorKind::DisplayHelpOnMissingArgumentOrSubcommand => {
             let _ = output::say(usage);

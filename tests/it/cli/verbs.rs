@@ -286,3 +286,20 @@ fn assignments_made_at_once_all_stay() {
         8
     );
 }
+
+#[test]
+fn a_switch_may_be_given_a_boolean() {
+    let sandbox = Sandbox::new();
+    sandbox.add_fiber("release-notes");
+    shuttle(&sandbox, "install release-notes --disabled=maybe").fails_with("--disabled");
+    shuttle(&sandbox, "install release-notes --disabled=false").fails_with("project_dir");
+    let installed = shuttle(&sandbox, "install release-notes --disabled=true --json=1").json();
+    assert_eq!(installed["status"], "open");
+    shuttle(
+        &sandbox,
+        "set-outcome release-notes --outcome --local=true --local=true",
+    )
+    .ok();
+    assert_eq!(read(&sandbox, "release-notes")["outcome"], "--local=true");
+    assert!(sandbox.felt(["ls", "--json=true"]).json().is_array());
+}

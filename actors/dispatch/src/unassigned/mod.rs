@@ -19,7 +19,7 @@ pub use claim::Claimant;
 
 use crate::records::LockedRecord;
 use crate::run_dir::{RunDir, create_private_dir};
-use crate::{Error, Site, Tmux, preflight};
+use crate::{Error, Site, Tmux, TmuxError, preflight};
 
 const RUN_FILE: &str = "run.json";
 /// Nothing tells of a thread's end, so what an unclaimed one was given is kept this long.
@@ -126,7 +126,12 @@ impl Site {
         dir.prepare(self.env(), &run, prompt, &command_line)
             .map_err(Error::io("write", &dir.script()))?;
         dir.save_unassigned(&run)?;
-        tmux.new_passing_session(name, cwd, &dir.script())?;
+        let start = || tmux.new_passing_session(name, cwd, &dir.script());
+        match start() {
+            // A server that is exiting with its last session turns one client away.
+            Err(TmuxError::Absent(_)) => start()?,
+            started => started?,
+        };
         Ok(run)
     }
 
