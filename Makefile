@@ -19,7 +19,7 @@ demo:
 install: build
 	@$(NEED) tmux git
 	install -d "$(DESTDIR)$(PREFIX)/bin"
-	install "$(TARGET_DIR)/release/felt" "$(TARGET_DIR)/release/shuttle" "$(DESTDIR)$(PREFIX)/bin"
+	install "$(TARGET_DIR)/release/felt" "$(TARGET_DIR)/release/shuttle" cli/shuttle/shuttle-launch "$(DESTDIR)$(PREFIX)/bin"
 	@case ":$$PATH:" in *":$(PREFIX)/bin:"*) ;; *) echo "Add $(PREFIX)/bin to your PATH.";; esac
 
 test test-browser test-system: export E2E_BIN_DIR := $(TARGET_DIR)/debug
@@ -35,6 +35,7 @@ test-browser: test-build tests/browser/node_modules/.package-lock.json
 # Tests that need root on Linux: second users and namespaces.
 test-system: test-build
 	@[ "$$(id -u)" = 0 ] || { echo "These tests need root: sudo -E make test-system" >&2; exit 1; }
+	@$(NEED) openssh-server openssh-client autossh
 	cargo nextest run --locked --workspace --no-fail-fast -E 'binary(system)'
 
 # `make bench PEER=another/felt` measures that one too. `BENCH` holds other arguments: try --help.

@@ -21,7 +21,7 @@ const FOLDER_DIALOGS: [(&str, &[&str]); 3] = [
 impl Site {
     /// Opens a tab of kitty that is attached to a tmux session.
     pub fn attach_in_kitty(&self, session: &str) -> Result<(), Error> {
-        let (env, tmux) = (self.env(), Tmux::new(self.env()));
+        let tmux = Tmux::new(self.env());
         let Some(pane) = tmux
             .panes()?
             .into_iter()
@@ -41,8 +41,13 @@ impl Site {
             "-t",
             &format!("={session}"),
         ];
-        open_tab(env, session, &attach).map_err(|cause| {
-            let words: Vec<_> = attach.into_iter().map(harness::quote).collect();
+        self.run_in_kitty(session, &attach)
+    }
+
+    /// Opens a tab of kitty that runs a command. The error gives the command, to run by hand.
+    pub fn run_in_kitty(&self, title: &str, words: &[&str]) -> Result<(), Error> {
+        open_tab(self.env(), title, words).map_err(|cause| {
+            let words: Vec<_> = words.iter().copied().map(harness::quote).collect();
             Error::Desktop(format!(
                 "{cause}; run this in a terminal: {}",
                 words.join(" ")

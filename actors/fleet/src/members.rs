@@ -8,6 +8,7 @@ use stores::{LiveSettings, Settings};
 use tokio::sync::watch;
 
 use crate::Dialer;
+use crate::recovery::{self, Recovery};
 
 /// The other hosts: configured ones in file order, then discovered ones by name.
 pub type Members = Arc<[Member]>;
@@ -17,6 +18,7 @@ pub struct Fleet {
     settings: LiveSettings,
     members: watch::Sender<Members>,
     dialer: Dialer,
+    recovery: Recovery,
 }
 
 impl Fleet {
@@ -24,6 +26,7 @@ impl Fleet {
         Self {
             members: watch::Sender::new(resolve(&settings.current())),
             dialer: Dialer::new(settings.clone()),
+            recovery: Recovery::default(),
             settings,
         }
     }
@@ -44,6 +47,10 @@ impl Fleet {
 
     pub fn dialer(&self) -> &Dialer {
         &self.dialer
+    }
+
+    pub fn recovery(&self) -> &Recovery {
+        &self.recovery
     }
 
     /// Publishes the members now, for a caller that has just reloaded the settings.
@@ -69,6 +76,7 @@ impl Fleet {
         });
         Supervisor::one_for_one("fleet")
             .child(members)
+            .child(recovery::branch(self, &self.settings))
             .never_escalate()
     }
 }

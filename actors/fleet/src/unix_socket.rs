@@ -47,6 +47,15 @@ fn at(path: &Path) -> impl FnOnce(io::Error) -> SocketError {
 /// Binds the absolute `path`, making missing directories. Unsafe ones are refused, never repaired:
 /// somebody may already have used them.
 pub fn bind_unix_socket(path: &Path) -> Result<UnixListener, SocketError> {
+    prepare_directory(path)?;
+    remove_if_stale(path)?;
+    let listener = UnixListener::bind(path).map_err(at(path))?;
+    fs::set_permissions(path, Permissions::from_mode(0o600)).map_err(at(path))?;
+    Ok(listener)
+}
+
+/// Makes sure that no other user can reach or replace a socket at `path`.
+pub(crate) fn prepare_directory(path: &Path) -> Result<(), SocketError> {
     let directory = path.parent().unwrap_or(path);
     let mut links_left = MAX_SYMLINKS;
     walk(
@@ -54,11 +63,7 @@ pub fn bind_unix_socket(path: &Path) -> Result<UnixListener, SocketError> {
         directory.parent().unwrap_or(directory),
         &mut links_left,
     )?;
-    check_private(directory)?;
-    remove_if_stale(path)?;
-    let listener = UnixListener::bind(path).map_err(at(path))?;
-    fs::set_permissions(path, Permissions::from_mode(0o600)).map_err(at(path))?;
-    Ok(listener)
+    check_private(directory)
 }
 
 /// Moves `here` along `path` as the kernel would, checking everything that it passes.

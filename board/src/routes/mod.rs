@@ -8,6 +8,7 @@ mod fibers;
 mod files;
 mod history;
 mod lookup;
+mod remotes;
 mod settings;
 mod state;
 mod stream;
@@ -113,10 +114,13 @@ fn of_host() -> OpenApiRouter<Arc<Api>> {
         .routes(routes!(settings::set_effort))
         .routes(routes!(dirs::set_stores))
         .routes(routes!(dirs::set_projects))
+        .routes(routes!(remotes::edit_remote))
+        .routes(routes!(remotes::tunnels))
         .routes(routes!(desktop::choose_folder))
         .route_layer(from_fn(origin::local_callers_only));
     OpenApiRouter::new()
         .routes(routes!(workers::release))
+        .routes(routes!(remotes::reset))
         .routes(routes!(settings::files))
         .routes(routes!(settings::read_file))
         .routes(routes!(settings::agents))

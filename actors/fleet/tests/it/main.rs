@@ -1,4 +1,5 @@
 #[cfg(target_os = "linux")]
 mod gate;
+mod recovery;
 mod request;
 mod unix_socket;

@@ -27,6 +27,7 @@ mod mark_runtime;
 mod pause;
 mod pin;
 mod ps;
+mod remotes;
 mod reopen;
 mod repeat;
 mod reply;
@@ -43,6 +44,7 @@ mod show;
 mod snapshot;
 mod status;
 mod transcript;
+mod tunnels;
 mod uninstall;
 mod up;
 mod validate_identity;
@@ -108,6 +110,8 @@ verbs! {
     ValidateIdentity => validate_identity,
     Agents => agents,
     Host => host,
+    Remotes => remotes,
+    Tunnels => tunnels,
     Daemon => daemon,
     Snapshot => snapshot,
     Version => version,

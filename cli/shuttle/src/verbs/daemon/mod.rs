@@ -1,6 +1,6 @@
 mod install;
 
-use anyhow::Result;
+use anyhow::{Result, bail};
 use fleet::service::DAEMON_LABEL;
 use serde_json::json;
 
@@ -39,6 +39,11 @@ enum Action {
     Status,
     /// Let the tasks run that were held when the daemon started
     Release,
+    /// Try once more to revive a host that recovery has given up on
+    Reset {
+        /// That host's id
+        remote: String,
+    },
     /// Draw the supervision tree, with each actor's restarts and last failure
     Tree,
     /// Have systemd or launchd keep the daemon running, from every login on
@@ -103,6 +108,14 @@ pub(crate) fn run(args: Args, context: &Context) -> Result<()> {
                 .post("/quarantine/release", &json!({}))?
                 .success()?;
             context.show(&reply, "Released; armed tasks may start")
+        }
+        Action::Reset { remote } => {
+            if !config::is_valid_host_id(&remote) {
+                bail!("there is no remote {remote:?}; see `shuttle remotes list`");
+            }
+            let route = format!("/remotes/{remote}/reset");
+            let reply = context.client()?.post(&route, &json!({}))?.success()?;
+            context.show(&reply, format_args!("Trying {remote} once more"))
         }
         Action::Tree => {
             let tree: runtime::Snapshot =

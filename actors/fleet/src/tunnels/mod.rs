@@ -1,0 +1,217 @@
+//! ssh tunnels to hosts off the tailnet, as jobs of the user's service manager.
+
+mod job;
+
+use std::collections::BTreeSet;
+use std::path::{Path, PathBuf};
+
+use config::{Env, FileError, HostClass, HostConfig, Remote, Remotes, TunnelManager};
+use serde::Serialize;
+
+use crate::SocketError;
+use crate::service::{Job, Manager, ServiceError};
+
+/// What the shorter of Linux's and macOS's limits leaves for a socket's path.
+const SOCKET_PATH_LIMIT: usize = 100;
+
+#[derive(Debug, thiserror::Error)]
+pub enum TunnelError {
+    #[error("{0:?} is not a remote whose tunnel this host keeps; see `shuttle remotes list`")]
+    NoTunnel(String),
+    #[error("{0} is not on PATH; install it with your package manager")]
+    Missing(&'static str),
+    #[error(
+        "you have no systemd user session here, so nothing would start the tunnels; pass --write-only to write their units all the same"
+    )]
+    NoSession,
+    #[error(
+        "every user of this shared host could control {0} through its port; add it again with --ssh and no --port, for a private socket"
+    )]
+    OpenPort(String),
+    #[error("{0} is too long for a socket; give its remote a shorter \"local_socket\"")]
+    LongSocket(PathBuf),
+    #[error("{0} is another job's file; give {1} another \"label\" under \"tunnel\"")]
+    Taken(PathBuf, String),
+    #[error(transparent)]
+    Remotes(#[from] FileError),
+    #[error(transparent)]
+    Host(#[from] config::HostError),
+    #[error(transparent)]
+    Service(#[from] ServiceError),
+    #[error(transparent)]
+    Socket(#[from] SocketError),
+}
+
+#[derive(Clone, Copy, Debug, Default, PartialEq, Eq)]
+pub enum Mode {
+    #[default]
+    Start,
+    /// Write and remove files, and ask nothing of the service manager.
+    WriteOnly,
+    DryRun,
+}
+
+/// What to install. Paths are absolute.
+#[derive(Clone, Debug, Default)]
+pub struct Install {
+    /// Every tunnel, if empty.
+    pub names: Vec<String>,
+    pub mode: Mode,
+    pub unit_dir: Option<PathBuf>,
+    pub log_dir: Option<PathBuf>,
+    pub autossh: Option<PathBuf>,
+}
+
+/// What was done, or in a dry run would be.
+#[derive(Debug, Default, Serialize)]
+pub struct Installed {
+    pub files: Vec<String>,
+    pub pruned: Vec<String>,
+    pub warnings: Vec<String>,
+    /// The same for people, less the warnings.
+    pub output: String,
+}
+
+/// Whether this host runs a job for the remote's tunnel.
+pub fn is_kept_here(remote: &Remote) -> bool {
+    remote.enabled && remote.tunnel.manager != TunnelManager::None
+}
+
+/// The name of that job.
+pub fn label(manager: Manager, remotes: &Remotes, remote: &Remote) -> String {
+    match (manager, &remote.tunnel.label) {
+        (Manager::Systemd, None) => format!("shuttle-tunnel-{}", remote.name),
+        _ => remotes.launchd_label(remote),
+    }
+}
+
+impl Install {
+    /// Makes the jobs match `remotes.json`. Whatever can be refused is, before anything changes.
+    pub fn run(&self, env: &Env) -> Result<Installed, TunnelError> {
+        let (remotes, host) = (Remotes::load(env)?, HostConfig::load(env)?);
+        let manager = Manager::of_this_system(env)?;
+        let dir = self.unit_dir.clone().unwrap_or_else(|| manager.dir(env));
+        let log_dir = self.log_dir.clone();
+        let log_dir = log_dir.unwrap_or_else(|| env.home().join(".local/state/shuttle"));
+        let here = config::host_id(env)?;
+        let is_wanted = |remote: &&Remote| is_kept_here(remote) && remote.name != here;
+        let wanted: Vec<_> = remotes.entries.iter().filter(is_wanted).collect();
+        let is_unknown = |name: &&String| wanted.iter().all(|remote| remote.name != **name);
+        if let Some(name) = self.names.iter().find(is_unknown) {
+            return Err(TunnelError::NoTunnel(name.clone()));
+        }
+
+        let mut done = Installed::default();
+        let (mut kept, mut jobs) = (BTreeSet::new(), Vec::new());
+        for remote in wanted {
+            let label = label(manager, &remotes, remote);
+            let file = dir.join(manager.file_name(&label)?);
+            if !kept.insert(file.clone()) || is_another_job(&file) {
+                return Err(TunnelError::Taken(file, remote.name.clone()));
+            }
+            if self.names.is_empty() || self.names.contains(&remote.name) {
+                done.warnings
+                    .extend(check_near_end(remote, &host, manager)?);
+                let job = job::job(env, remote, label, &log_dir, self.autossh.as_deref())?;
+                jobs.push((manager.describe(&job)?, remote, job, file));
+            }
+        }
+        if self.mode == Mode::Start && !jobs.is_empty() && !manager.is_running(env) {
+            return Err(TunnelError::NoSession);
+        }
+
+        // First, as a job that was renamed still holds its port.
+        let mut lines = Vec::new();
+        for file in own_jobs(env, manager, &dir).difference(&kept) {
+            lines.push(format!(
+                "{} {}",
+                self.prune(env, manager, file)?,
+                file.display()
+            ));
+            done.pruned.push(file.display().to_string());
+        }
+        for (text, remote, job, file) in &jobs {
+            lines.push(match self.mode {
+                Mode::DryRun => format!("Would write {}:\n{text}", file.display()),
+                _ => self.put(env, manager, remote, job, file)?,
+            });
+            done.files.push(file.display().to_string());
+        }
+        if jobs.is_empty() {
+            lines.push("No remote has a tunnel; add one with `shuttle remotes add`".to_owned());
+        } else if self.mode == Mode::Start {
+            done.warnings.extend(manager.advice(env).map(String::from));
+        }
+        done.output = lines.join("\n").trim_end().to_owned();
+        Ok(done)
+    }
+
+    fn prune(&self, env: &Env, manager: Manager, file: &Path) -> Result<&str, ServiceError> {
+        match self.mode {
+            Mode::Start => manager.uninstall(env, file).map(|()| "Stopped and removed"),
+            Mode::WriteOnly => std::fs::remove_file(file)
+                .map(|()| "Removed")
+                .map_err(|error| ServiceError::Remove(file.to_owned(), error)),
+            Mode::DryRun => Ok("Would remove"),
+        }
+    }
+
+    fn put(
+        &self,
+        env: &Env,
+        manager: Manager,
+        remote: &Remote,
+        job: &Job,
+        file: &Path,
+    ) -> Result<String, TunnelError> {
+        if let Some(socket) = &remote.local_socket {
+            crate::unix_socket::prepare_directory(socket)?;
+        }
+        std::fs::create_dir_all(job.log.parent().unwrap_or(&job.log))
+            .map_err(|error| ServiceError::Write(job.log.clone(), error))?;
+        manager.write(job, file)?;
+        if self.mode == Mode::WriteOnly {
+            return Ok(format!("Wrote {}", file.display()));
+        }
+        manager.start(env, file)?;
+        let (file, log) = (file.display(), job.log.display());
+        Ok(format!("Started {file}, which logs to {log}"))
+    }
+}
+
+/// A tunnel lends this user's rights on the far host to whoever reaches its near end.
+/// The result is a warning, for a host that may or may not be shared.
+fn check_near_end(
+    remote: &Remote,
+    host: &HostConfig,
+    manager: Manager,
+) -> Result<Option<String>, TunnelError> {
+    let name = &remote.name;
+    match &remote.local_socket {
+        Some(socket) if socket.as_os_str().len() >= SOCKET_PATH_LIMIT => {
+            Err(TunnelError::LongSocket(socket.clone()))
+        }
+        None if host.class != HostClass::SingleUser => Err(TunnelError::OpenPort(name.clone())),
+        None if !host.class_declared() && manager == Manager::Systemd => Ok(Some(format!(
+            "any user of this host can control {name} through its port; add it again with --ssh and no --port for a private socket, or run `shuttle host class single-user`"
+        ))),
+        _ => Ok(None),
+    }
+}
+
+/// A tunnel that upstream wrote may be replaced. Anything else under a tunnel's label may not.
+fn is_another_job(file: &Path) -> bool {
+    std::fs::read_to_string(file).is_ok_and(|text| !(text.contains("ssh") && text.contains("-L")))
+}
+
+/// The files in `dir` that were written for this `remotes.json`.
+fn own_jobs(env: &Env, manager: Manager, dir: &Path) -> BTreeSet<PathBuf> {
+    let mark = manager.variable(job::OWNER_VARIABLE, &env.paths().remotes.to_string_lossy());
+    let is_own = |file: &PathBuf| {
+        let extension = file.extension().unwrap_or_default();
+        (extension == "plist" || extension == "service")
+            && std::fs::read_to_string(file).is_ok_and(|text| text.contains(&mark))
+    };
+    let entries = std::fs::read_dir(dir).into_iter().flatten().flatten();
+    entries.map(|entry| entry.path()).filter(is_own).collect()
+}
