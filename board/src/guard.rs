@@ -1,14 +1,15 @@
 //! What stands around every route: the checks on a request's head, and the headers on every response.
 
+use std::sync::Arc;
+
 use axum::extract::{Request, State};
 use axum::http::{HeaderName, HeaderValue};
 use axum::middleware::Next;
 use axum::response::{IntoResponse, Response};
-use config::HostClass;
-use fleet::Resource;
+use fleet::{Resource, Trust};
 
 use crate::error::ApiError;
-use crate::page;
+use crate::{Api, page};
 
 const CONTENT_SECURITY_POLICY: &str = "default-src 'none'; script-src 'self'; style-src 'self'; img-src 'self'; \
     connect-src 'self'; base-uri 'none'; form-action 'none'; frame-ancestors 'none'; require-trusted-types-for 'script'";
@@ -23,8 +24,8 @@ const HEADERS: [(&str, &str); 6] = [
 ];
 
 pub(crate) async fn guard(
-    State(class): State<HostClass>,
-    request: Request,
+    State(api): State<Arc<Api>>,
+    mut request: Request,
     next: Next,
 ) -> Response {
     let resource = if page::has(request.uri().path()) {
@@ -32,8 +33,16 @@ pub(crate) async fn guard(
     } else {
         Resource::Api
     };
-    let mut response = match fleet::check_request(&request, resource, class) {
-        Ok(()) => next.run(request).await,
+    let tailnet = api.fleet.tailnet_for(request.headers()).await;
+    let trust = Trust {
+        host: &api.control.settings().current().host,
+        tailnet: tailnet.as_deref(),
+    };
+    let mut response = match fleet::check_request(&request, resource, trust) {
+        Ok(caller) => {
+            request.extensions_mut().insert(caller);
+            next.run(request).await
+        }
         Err(refusal) => ApiError::new(refusal.status(), refusal.code(), refusal).into_response(),
     };
     for (name, value) in HEADERS {

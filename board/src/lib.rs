@@ -33,7 +33,6 @@ pub const CONTRACT: u32 = 6;
 struct Api {
     bound: Bound,
     control: Control,
-    #[allow(dead_code)]
     fleet: Fleet,
     tree: TreeView,
     feeds: Feeds,

@@ -7,9 +7,10 @@ use std::sync::Arc;
 use std::time::Duration;
 
 use axum::{Extension, Router};
-use fleet::{PeerGate, PeerRefused};
+use fleet::{PeerFacts, PeerGate, PeerRefused};
 use futures_util::FutureExt;
 use hyper::server::conn::http1;
+use hyper::service::{Service, service_fn};
 use hyper_util::rt::{TokioIo, TokioTimer};
 use hyper_util::service::TowerToHyperService;
 use runtime::{Failure, Tasks};
@@ -66,7 +67,7 @@ pub(crate) async fn run(
             let verdict = gate.admit(peer).await;
             drop(place);
             match verdict {
-                Ok(()) => serve(stream, router).await,
+                Ok(facts) => serve(stream, facts, router).await,
                 Err(refusal) => {
                     tracing::debug!(?peer, %refusal, "refused a connection");
                     let Ok(_place) = being_refused.try_acquire() else {
@@ -81,10 +82,15 @@ pub(crate) async fn run(
     }
 }
 
-async fn serve(stream: Stream, router: Router) {
+async fn serve(stream: Stream, facts: PeerFacts, router: Router) {
+    let router = TowerToHyperService::new(router);
+    let service = service_fn(move |mut request: hyper::Request<hyper::body::Incoming>| {
+        request.extensions_mut().insert(facts);
+        router.call(request)
+    });
     let mut http = http1::Builder::new();
     http.timer(TokioTimer::new()).half_close(true);
-    let connection = http.serve_connection(TokioIo::new(stream), TowerToHyperService::new(router));
+    let connection = http.serve_connection(TokioIo::new(stream), service);
     if let Err(error) = connection.with_upgrades().await {
         tracing::debug!(%error, "a connection ended badly");
     }

@@ -6,7 +6,7 @@ use std::path::{Path, PathBuf};
 use crate::Paths;
 
 /// Settings that name a file or directory, and so must not depend on a worker's own directory.
-const PATH_SETTINGS: [&str; 17] = [
+const PATH_SETTINGS: [&str; 18] = [
     "SHUTTLE_DATA_DIR",
     "SHUTTLE_HOST_CONFIG_FILE",
     "SHUTTLE_STORES_FILE",
@@ -19,6 +19,7 @@ const PATH_SETTINGS: [&str; 17] = [
     "SHUTTLE_COMMITS_FILE",
     "SHUTTLE_HEARTBEAT_FILE",
     "SHUTTLE_LOG",
+    "SHUTTLE_TAILSCALE",
     "SHUTTLE_CLAUDE_PROJECTS_DIR",
     "SHUTTLE_CODEX_SESSIONS_DIR",
     "SHUTTLE_PI_SESSIONS_DIR",

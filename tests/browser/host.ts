@@ -51,6 +51,7 @@ export class Host {
       TMUX_TMPDIR: this.root,
       SHUTTLE_HOST: "workstation",
       SHUTTLE_PORT: String(port),
+      SHUTTLE_TAILSCALE: join(this.root, "no-tailscale"),
     };
     fs.mkdirSync(join(this.root, "project/.felt"), { recursive: true });
     this.writeSettings("stores", [join(this.root, "project")]);

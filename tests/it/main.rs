@@ -4,6 +4,7 @@ mod agents;
 mod app_server;
 mod capture;
 mod cli;
+mod discovery;
 mod dispatch;
 mod harnesses;
 mod history;

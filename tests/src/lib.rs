@@ -18,6 +18,7 @@ pub mod mock_model;
 mod puppet;
 mod run;
 mod sandbox;
+pub mod tailnet;
 mod wait;
 
 pub use binaries::{binary, find_program, workspace_root};
@@ -27,4 +28,5 @@ pub use mock_model::MockModel;
 pub use puppet::Puppet;
 pub use run::Run;
 pub use sandbox::{HOST, Sandbox};
+pub use tailnet::Tailnet;
 pub use wait::{wait_for, wait_until};

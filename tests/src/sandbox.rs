@@ -64,6 +64,8 @@ impl Sandbox {
             .with("TMPDIR", root.join("tmp"))
             .with("TMUX_TMPDIR", root.join("tmux"))
             .with("GIT_CONFIG_NOSYSTEM", "1")
+            // With this and its own home, no daemon finds a real Tailscale's program or socket.
+            .with("SHUTTLE_TAILSCALE", root.join("bin/tailscale"))
             .with("SHUTTLE_HOST", HOST)
             .with("SHUTTLE_PORT", port.to_string());
         let sandbox = Self {

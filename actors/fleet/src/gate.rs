@@ -20,6 +20,17 @@ pub enum Peer {
     Unix,
 }
 
+/// What is known of an admitted connection.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, serde::Serialize)]
+#[serde(tag = "transport", rename_all = "lowercase")]
+pub enum PeerFacts {
+    Tcp {
+        /// The user at the far end, where the gate looks that up.
+        uid: Option<u32>,
+    },
+    Unix,
+}
+
 #[derive(Clone, Debug, PartialEq, Eq, thiserror::Error)]
 pub enum PeerRefused {
     #[error("this daemon belongs to another user, and uid {0} may not use it")]
@@ -45,7 +56,7 @@ impl PeerGate {
     }
 
     /// Judges a connection. The answer holds for as long as it stays open.
-    pub async fn admit(&self, peer: Peer) -> Result<(), PeerRefused> {
+    pub async fn admit(&self, peer: Peer) -> Result<PeerFacts, PeerRefused> {
         let verdict = self
             .0
             .call(PATIENCE, |verdict| Admit { peer, verdict })
@@ -56,7 +67,7 @@ impl PeerGate {
 
 struct Admit {
     peer: Peer,
-    verdict: Reply<Result<(), PeerRefused>>,
+    verdict: Reply<Result<PeerFacts, PeerRefused>>,
 }
 
 struct Gatekeeper {
@@ -90,12 +101,15 @@ impl Actor for Gatekeeper {
     }
 }
 
-fn judge(policy: GatePolicy, peer: Peer) -> Result<(), PeerRefused> {
-    let (GatePolicy::Uid { .. }, Peer::Tcp { client, server }) = (policy, peer) else {
-        return Ok(());
+fn judge(policy: GatePolicy, peer: Peer) -> Result<PeerFacts, PeerRefused> {
+    let Peer::Tcp { client, server } = peer else {
+        return Ok(PeerFacts::Unix);
     };
+    if policy == GatePolicy::Open {
+        return Ok(PeerFacts::Tcp { uid: None });
+    }
     match socket_owner::owner(client, server) {
-        Ok(Some(uid)) if policy.admits(uid) => Ok(()),
+        Ok(Some(uid)) if policy.admits(uid) => Ok(PeerFacts::Tcp { uid: Some(uid) }),
         Ok(Some(uid)) => Err(PeerRefused::Stranger(uid)),
         Ok(None) => Err(PeerRefused::NoOwner),
         Err(error) => Err(PeerRefused::Unknown(error.to_string())),

@@ -4,8 +4,10 @@
 //! request by the web page behind it. [`Fleet`] publishes the other hosts, and its [`Dialer`]
 //! connects to them. The crate knows nothing of fibers or routes.
 
+mod caller;
 mod client;
 mod dial;
+mod discovery;
 mod gate;
 mod members;
 mod policy;
@@ -15,14 +17,18 @@ mod request;
 pub mod service;
 mod socket_owner;
 mod ssh;
+mod tailnet;
 pub mod tunnels;
 mod unix_socket;
 
+pub use caller::{Caller, Trust};
 pub use client::{Limits, RequestError};
-pub use dial::{Dialer, Duplex, PeerStream};
-pub use gate::{Peer, PeerGate, PeerRefused};
+pub use dial::{Dialer, Duplex, PeerStream, Route, TailnetDial};
+pub use discovery::{Answers, Discovery, DiscoveryState, Found, Rejected, Round, Via};
+pub use gate::{Peer, PeerFacts, PeerGate, PeerRefused};
 pub use members::{Fleet, Members};
 pub use policy::{GatePolicy, OwnerError, PolicyError, check_owner};
 pub use request::{RequestRefused, Resource, check_request, is_relayed};
 pub use ssh::{Ssh, SshError};
+pub use tailnet::Tailnet;
 pub use unix_socket::{SocketError, bind_unix_socket};

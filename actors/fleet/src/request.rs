@@ -1,8 +1,9 @@
 //! Keeps out web pages and proxies, whose connections are made by the user's own processes.
 
-use config::HostClass;
-use http::header::{CONTENT_LENGTH, CONTENT_TYPE, HOST, ORIGIN, TRANSFER_ENCODING};
-use http::{HeaderMap, Request, StatusCode};
+use http::header::{CONTENT_LENGTH, CONTENT_TYPE, ORIGIN, TRANSFER_ENCODING};
+use http::{HeaderMap, HeaderValue, Request, StatusCode};
+
+use crate::{Caller, Tailnet, Trust};
 
 const LOOPBACK_NAMES: [&str; 3] = ["localhost", "127.0.0.1", "[::1]"];
 
@@ -17,7 +18,7 @@ pub enum Resource {
 #[derive(Clone, Copy, Debug, PartialEq, Eq, thiserror::Error)]
 pub enum RequestRefused {
     #[error(
-        "the Host header must be localhost, 127.0.0.1 or [::1]; open the board by one of those names"
+        "this daemon does not answer to that name; use localhost or its MagicDNS name, or add the name to \"proxy_names\" in host.json"
     )]
     Host,
     #[error("only the board itself may call this API from a browser")]
@@ -25,9 +26,13 @@ pub enum RequestRefused {
     #[error("this daemon is never served to the internet; turn Tailscale Funnel off for its port")]
     Funnel,
     #[error(
-        "this daemon takes no requests from a tailnet or proxy; reach it through an ssh tunnel"
+        "this request was relayed with no user's name; a tagged node needs its tag in \"tailnet_tags\" in host.json, and a proxy needs the class \"exposed\""
     )]
     Forwarded,
+    #[error(
+        "this daemon is not known to be your Tailscale user's; its owner can add you to \"tailnet_users\" in host.json"
+    )]
+    Stranger,
     #[error("a request body must be JSON, sent with Content-Type: application/json")]
     NotJson,
 }
@@ -40,6 +45,7 @@ impl RequestRefused {
             Self::Origin => "origin_refused",
             Self::Funnel => "funnel_refused",
             Self::Forwarded => "forwarded_refused",
+            Self::Stranger => "user_refused",
             Self::NotJson => "unsupported_media_type",
         }
     }
@@ -56,75 +62,69 @@ impl RequestRefused {
 pub fn check_request<B>(
     request: &Request<B>,
     resource: Resource,
-    class: HostClass,
-) -> Result<(), RequestRefused> {
+    trust: Trust,
+) -> Result<Caller, RequestRefused> {
     let headers = request.headers();
-    check_forwarding(headers, class)?;
+    let caller = trust.identify(headers)?;
 
     // A page that points its own name at 127.0.0.1 is its own origin, so only this list stops it.
-    let mut hosts = headers.get_all(HOST).iter();
-    let host = match (hosts.next().map(|host| host.to_str()), hosts.next()) {
-        (Some(Ok(host)), None) if is_loopback(host) => host,
-        _ => return Err(RequestRefused::Host),
+    let known = |header| {
+        let host = single(headers, header).filter(|host| is_own_name(host, &caller, trust));
+        host.ok_or(RequestRefused::Host)
     };
-    if request
-        .uri()
-        .authority()
-        .is_some_and(|authority| authority != host)
-    {
+    let host = known("host")?;
+    if request.uri().authority().is_some_and(|named| named != host) {
         return Err(RequestRefused::Host);
     }
-
-    // The port counts: a dev server on another one is a stranger.
-    let is_own_origin = |origin: &[u8]| {
-        origin
-            .strip_prefix(b"http://")
-            .is_some_and(|rest| rest.eq_ignore_ascii_case(host.as_bytes()))
+    // A relay may have replaced the name that the browser used, which must be on the list too.
+    let public_host = match headers.contains_key("x-forwarded-host") {
+        true => known("x-forwarded-host")?,
+        false => host,
     };
-    let is_own_site = |site: &http::HeaderValue| site == "same-origin" || site == "none";
-    if !headers
-        .get_all(ORIGIN)
-        .iter()
-        .all(|origin| is_own_origin(origin.as_bytes()))
+
+    // Scheme and port count: a dev server beside the board is a stranger.
+    let scheme = single(headers, "x-forwarded-proto").unwrap_or("http");
+    let is_own_origin = |origin: &HeaderValue| {
+        let parts = origin.to_str().ok().and_then(|text| text.split_once("://"));
+        parts.is_some_and(|(from, name)| from == scheme && name.eq_ignore_ascii_case(public_host))
+    };
+    let is_own_site = |site: &HeaderValue| site == "same-origin" || site == "none";
+    if !headers.get_all(ORIGIN).iter().all(is_own_origin)
         || (resource == Resource::Api && !headers.get_all("sec-fetch-site").iter().all(is_own_site))
     {
         return Err(RequestRefused::Origin);
     }
-    check_body_type(headers)
+    check_body_type(headers)?;
+    Ok(caller)
+}
+
+/// A header's value, if it has exactly one.
+pub(crate) fn single<'a>(headers: &'a HeaderMap, name: &str) -> Option<&'a str> {
+    let mut values = headers.get_all(name).iter();
+    let first = values.next()?.to_str().ok();
+    first.filter(|_| values.next().is_none())
 }
 
 /// Any port will do, as a tunnel changes it.
-fn is_loopback(host: &str) -> bool {
+fn is_own_name(host: &str, caller: &Caller, trust: Trust) -> bool {
     let name = match host.rsplit_once(':') {
         Some((name, port)) if port.parse::<u16>().is_ok() => name,
         _ => host,
     };
+    // Under that name with no identity, a request came from the tailnet by some way around `serve`.
+    let on_tailnet = trust.tailnet.filter(|_| *caller != Caller::Local);
+    let proxies = trust.host.admission.proxy_names.iter().map(String::as_str);
     LOOPBACK_NAMES
-        .iter()
+        .into_iter()
+        .chain(on_tailnet.and_then(Tailnet::own_name))
+        .chain(proxies)
         .any(|known| known.eq_ignore_ascii_case(name))
-}
-
-fn has_header_from(headers: &HeaderMap, prefix: &str) -> bool {
-    headers.keys().any(|name| name.as_str().starts_with(prefix))
 }
 
 /// Whether a proxy says that it passed the request on. A plain tunnel says nothing.
 pub fn is_relayed(headers: &HeaderMap) -> bool {
-    ["x-forwarded-", "forwarded", "tailscale-"]
-        .iter()
-        .any(|prefix| has_header_from(headers, prefix))
-}
-
-/// A proxy lends its clients the uid of whoever runs it, and may rewrite `Host`.
-fn check_forwarding(headers: &HeaderMap, class: HostClass) -> Result<(), RequestRefused> {
-    let has = |prefix| has_header_from(headers, prefix);
-    if has("tailscale-funnel-request") {
-        Err(RequestRefused::Funnel)
-    } else if has("tailscale-") || (is_relayed(headers) && class != HostClass::Exposed) {
-        Err(RequestRefused::Forwarded)
-    } else {
-        Ok(())
-    }
+    let has = |prefix| headers.keys().any(|name| name.as_str().starts_with(prefix));
+    has("x-forwarded-") || has("forwarded") || has("tailscale-")
 }
 
 /// A browser sends a form anywhere without asking first, but never JSON.

@@ -9,7 +9,7 @@ use std::path::{Component, Path, PathBuf};
 use nix::unistd::geteuid;
 
 const MAX_SYMLINKS: usize = 40;
-const WRITABLE_BY_OTHERS: u32 = 0o022;
+pub(crate) const WRITABLE_BY_OTHERS: u32 = 0o022;
 const STICKY: u32 = 0o1000;
 
 #[derive(Debug, thiserror::Error)]

@@ -156,7 +156,7 @@ pub(crate) fn router(api: Arc<Api>) -> Router {
         .fallback(page::serve)
         .method_not_allowed_fallback(page::serve)
         .layer(DefaultBodyLimit::max(BODY_LIMIT))
-        .layer(from_fn_with_state(api.bound.host.class, guard::guard))
+        .layer(from_fn_with_state(api.clone(), guard::guard))
         .with_state(api)
 }
 

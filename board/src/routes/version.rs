@@ -1,9 +1,11 @@
 //! Which daemon this is.
 
-use axum::Json;
+use std::sync::Arc;
+
 use axum::extract::State;
+use axum::{Extension, Json};
 use config::{HostClass, Listen};
-use fleet::GatePolicy;
+use fleet::{Caller, Discovery, GatePolicy, PeerFacts, TailnetDial};
 use jiff::Timestamp;
 use serde::Serialize;
 use utoipa::ToSchema;
@@ -32,6 +34,18 @@ pub(super) struct Version {
     peer_gate_uid: Option<u32>,
     /// `euid` or `SHUTTLE_PEER_UID`.
     peer_gate_uid_source: Option<&'static str>,
+    /// How `https://` peers are reached: `socket`, `socket_source`, and any `https_proxy` or `error`.
+    #[schema(value_type = Object)]
+    tailnet_dial: TailnetDial,
+    /// The last round: its `state`, the `peers` found, and the nodes `rejected`, with reasons.
+    #[schema(value_type = Object)]
+    discovery: Arc<Discovery>,
+    /// This connection's `transport` and, behind the gate, its `uid`.
+    #[schema(value_type = Object)]
+    connection: PeerFacts,
+    /// Who is asking. Its `kind` is `local`, `tailnet_user`, `tailnet_tag` or `proxied`.
+    #[schema(value_type = Object)]
+    caller: Caller,
 }
 
 #[derive(Serialize, ToSchema)]
@@ -80,7 +94,11 @@ impl Contract {
 
 /// Who the daemon is, and whether it is ready.
 #[utoipa::path(get, path = "/version", responses((status = OK, body = Version)))]
-pub(super) async fn version(State(api): Shared) -> Json<Version> {
+pub(super) async fn version(
+    State(api): Shared,
+    Extension(connection): Extension<PeerFacts>,
+    Extension(caller): Extension<Caller>,
+) -> Json<Version> {
     let overview = api.control.overview();
     let ready_at = overview
         .is_ready
@@ -110,5 +128,9 @@ pub(super) async fn version(State(api): Shared) -> Json<Version> {
         peer_gate: if gate.is_some() { "uid" } else { "none" },
         peer_gate_uid: gate.map(|(uid, _)| uid),
         peer_gate_uid_source: gate.map(|(_, source)| source),
+        tailnet_dial: api.fleet.tailnet_dial(),
+        discovery: api.fleet.discovery(),
+        connection,
+        caller,
     })
 }

@@ -35,6 +35,7 @@ impl Home {
         let root = dir.path().canonicalize().unwrap();
         std::fs::create_dir_all(root.join("project/.felt")).unwrap();
         let env = Env::with_home(&root)
+            .with("SHUTTLE_TAILSCALE", root.join("no-tailscale"))
             .with("PATH", std::env::var_os("PATH").unwrap())
             .with("SHELL", "/bin/sh")
             .with("TMUX_TMPDIR", &root)

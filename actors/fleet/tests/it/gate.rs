@@ -83,7 +83,10 @@ async fn the_gate_admits_its_own_user_alone() {
 
     let (mine, _tree) = gate_for(me()).await;
     let (theirs, _other_tree) = gate_for(me() + 1).await;
-    assert_eq!(mine.admit(peer).await, Ok(()));
+    assert_eq!(
+        mine.admit(peer).await,
+        Ok(fleet::PeerFacts::Tcp { uid: Some(me()) })
+    );
     assert_eq!(theirs.admit(peer).await, Err(PeerRefused::Stranger(me())));
     drop(stream);
     assert_eq!(mine.admit(peer).await, Err(PeerRefused::NoOwner));
@@ -92,7 +95,7 @@ async fn the_gate_admits_its_own_user_alone() {
 #[tokio::test(start_paused = true)]
 async fn nobody_gets_in_while_the_gate_is_down() {
     let (gate, tree) = gate_for(me()).await;
-    assert_eq!(gate.admit(Peer::Unix).await, Ok(()));
+    assert_eq!(gate.admit(Peer::Unix).await, Ok(fleet::PeerFacts::Unix));
     tree.shutdown().await;
     assert_eq!(gate.admit(Peer::Unix).await, Err(PeerRefused::GateDown));
 }

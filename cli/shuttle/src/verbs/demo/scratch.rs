@@ -86,6 +86,7 @@ impl Scratch {
             .collect::<Env>()
             .with("HOME", &root)
             .with("TMUX_TMPDIR", &root)
+            .with("SHUTTLE_TAILSCALE", root.join("no-tailscale"))
             .with("SHUTTLE_HOST", "demo")
             .with("SHUTTLE_PORT", port.to_string())
             .with("DEMO_PAUSE", pause.to_string());

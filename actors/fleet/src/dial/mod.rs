@@ -1,0 +1,112 @@
+//! Byte streams to peers.
+
+pub(crate) mod local_api;
+mod route;
+mod tls;
+
+use std::io;
+use std::sync::Arc;
+use std::time::Duration;
+
+use config::{Authority, PeerUrl};
+use http::header::HOST;
+use http::{Request, StatusCode};
+use hyper::body::Bytes;
+use hyper_util::rt::TokioIo;
+use stores::LiveSettings;
+use tokio::io::{AsyncRead, AsyncWrite};
+use tokio::net::{TcpStream, UnixStream};
+
+pub use route::{Route, TailnetDial};
+
+use crate::client::exchange;
+
+/// How long the program on a local port has to accept a connection, and so show who owns it.
+const OWNER_PATIENCE: Duration = Duration::from_secs(2);
+
+pub trait Duplex: AsyncRead + AsyncWrite + Send + Unpin {}
+
+impl<T: AsyncRead + AsyncWrite + Send + Unpin> Duplex for T {}
+
+/// A connection to a peer, inside TLS where its URL asks for that.
+pub type PeerStream = Box<dyn Duplex>;
+
+/// Reaches peers by whichever route the settings give at that moment.
+#[derive(Clone)]
+pub struct Dialer {
+    settings: LiveSettings,
+    tls: Arc<tls::Tls>,
+}
+
+impl Dialer {
+    pub fn new(settings: LiveSettings) -> Self {
+        let tls = Arc::new(tls::Tls::new(&settings.current().env));
+        Self { settings, tls }
+    }
+
+    /// Connects to a peer. It has no time limit of its own.
+    pub async fn connect(&self, url: &PeerUrl) -> io::Result<PeerStream> {
+        match url {
+            PeerUrl::Unix(path) => {
+                let stream = UnixStream::connect(path).await?;
+                check_socket_owner(&stream)?;
+                Ok(Box::new(stream))
+            }
+            PeerUrl::Http { authority, .. } => Ok(Box::new(self.tcp(authority).await?)),
+            PeerUrl::Https { authority, .. } => {
+                let stream: PeerStream = match self.route().await? {
+                    Route::Direct { .. } => Box::new(self.tcp(authority).await?),
+                    Route::Tailscale { socket, .. } => local_api::dial(&socket, authority).await?,
+                    Route::Proxy(proxy) => self.through_proxy(&proxy, authority).await?,
+                    Route::Refused(reason) => return Err(io::Error::other(reason)),
+                };
+                self.tls.secure(stream, &authority.host).await
+            }
+        }
+    }
+
+    pub(crate) async fn route(&self) -> io::Result<Route> {
+        let settings = self.settings.current();
+        Ok(tokio::task::spawn_blocking(move || Route::of(&settings)).await?)
+    }
+
+    /// Another user can take a tunnel's port while the tunnel is down, so its owner is checked.
+    async fn tcp(&self, to: &Authority) -> io::Result<TcpStream> {
+        let stream = TcpStream::connect((to.host.as_str(), to.port)).await?;
+        stream.set_nodelay(true)?;
+        let (stream, settings) = (stream.into_std()?, self.settings.current());
+        let check =
+            move || crate::check_owner(&stream, &settings.host, OWNER_PATIENCE).map(|()| stream);
+        let checked = tokio::task::spawn_blocking(check).await?;
+        checked.map_err(io::Error::other)?.try_into()
+    }
+
+    async fn through_proxy(&self, proxy: &Authority, to: &Authority) -> io::Result<PeerStream> {
+        let failed = |cause: &dyn std::fmt::Display| {
+            io::Error::other(format!("the proxy at {proxy} cannot reach {to}: {cause}"))
+        };
+        let stream = self.tcp(proxy).await.map_err(|error| failed(&error))?;
+        let request = Request::connect(to.to_string()).header(HOST, to.to_string());
+        let request = request.body(Bytes::new()).map_err(io::Error::other)?;
+        let reply = exchange(stream, request).await;
+        match reply.map_err(|error| failed(&error))? {
+            reply if reply.status() == StatusCode::OK => upgraded(reply).await,
+            reply => Err(failed(&reply.status())),
+        }
+    }
+}
+
+/// The raw stream that follows a reply, with any bytes already read past its head.
+async fn upgraded<B>(reply: http::Response<B>) -> io::Result<PeerStream> {
+    let stream = hyper::upgrade::on(reply).await.map_err(io::Error::other)?;
+    Ok(Box::new(TokioIo::new(stream)))
+}
+
+fn check_socket_owner(stream: &UnixStream) -> io::Result<()> {
+    match stream.peer_cred()?.uid() {
+        uid if uid == 0 || uid == nix::unistd::geteuid().as_raw() => Ok(()),
+        uid => Err(io::Error::other(format!(
+            "the socket belongs to another user (uid {uid}), so nothing was sent; move it to a directory of your own"
+        ))),
+    }
+}

@@ -1,0 +1,3 @@
+//! Real daemons on a fake tailnet: finding each other, dialling, and keeping strangers out.
+
+mod finding;
