@@ -1,7 +1,7 @@
 //! Carrying out one step of a plan.
 
 use jiff::Timestamp;
-use lifecycle::{Launch, Liveness, Step, Task, Todo, conclude_orphan};
+use lifecycle::{Edit, Launch, Liveness, Step, Task, Todo, conclude_orphan};
 use stores::{Location, LockedTask};
 
 use crate::site::location_of;
@@ -19,7 +19,14 @@ impl Site {
             Todo::Launch => self
                 .launch(&mut locked, task()?, &Launch::default())
                 .map(drop),
-            Todo::Identify => Ok(lock_unchanged(task()?)?.commit(&[]).map(drop)?),
+            Todo::Identify => {
+                locked.record.given_uid = Some(lock_unchanged(task()?)?.commit(&[])?.key);
+                locked.save()
+            }
+            Todo::Restore(uid) => {
+                lock_unchanged(task()?)?.commit(&[Edit::Uid(uid.clone())])?;
+                Ok(())
+            }
             Todo::Adopt(name) => self.adopt(&mut locked, task()?, |session| session == name),
             Todo::Confirm => self.confirm(&mut locked),
             Todo::End => {

@@ -4,7 +4,7 @@ use fiber::Status;
 use jiff::Timestamp;
 use serde_json::Value;
 
-use crate::{Markers, Runtime};
+use crate::{Key, Markers, Runtime};
 
 /// One change to one key. Whoever holds the fiber's lock writes a list of them at once.
 #[derive(Clone, Debug, PartialEq)]
@@ -12,6 +12,7 @@ pub enum Edit {
     /// Also stamps or removes `closed-at`.
     Status(Status),
     Outcome(String),
+    Uid(Key),
     Set(Vec<&'static str>, Value),
     Remove(Vec<&'static str>),
 }

@@ -5,7 +5,7 @@ use std::path::PathBuf;
 use jiff::Timestamp;
 use serde::{Deserialize, Serialize};
 
-use crate::{Node, Place, Process, Runtime, Task};
+use crate::{Key, Node, Place, Process, Runtime, Task};
 
 #[derive(Clone, Debug, Default, PartialEq, Eq, Serialize, Deserialize)]
 #[serde(default)]
@@ -24,6 +24,9 @@ pub struct Record {
     pub duplicate: Option<Duplicate>,
     /// When a verb last said what should happen.
     pub verb_at: Option<Timestamp>,
+    /// In the record of a file that had no uid: the one that this host wrote in it.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub given_uid: Option<Key>,
 }
 
 impl Record {

@@ -191,8 +191,13 @@ impl Draft {
     pub fn ensure_uid(&mut self) -> Result<()> {
         match self.fiber.uid {
             Some(_) => Ok(()),
-            None => self.set_text(Key::Uid, &ulid::Ulid::generate().to_string()),
+            None => self.set_uid(&ulid::Ulid::generate().to_string()),
         }
+    }
+
+    /// Sets the uid, for a fiber that has lost the one that it had.
+    pub fn set_uid(&mut self, uid: &str) -> Result<()> {
+        self.set_text(Key::Uid, uid)
     }
 
     /// Sets an extra, or something inside one, making the mappings that are missing on the way.

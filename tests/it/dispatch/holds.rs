@@ -102,6 +102,30 @@ fn an_old_commit_that_comes_back_does_not_run_again_until_a_verb() {
 }
 
 #[test]
+fn a_task_that_loses_the_uid_it_was_given_keeps_its_worker_and_does_not_run_again() {
+    let sandbox = Sandbox::with_puppet();
+    let _daemon = sandbox.start_daemon();
+    let typed = "---\nstatus: active\nshuttle: {host: testhost, agent: puppet}\n---\n";
+    let save = || sandbox.write(sandbox.fiber_path("docs"), typed);
+    save();
+    let worker = sandbox.started("docs", 1);
+
+    save();
+    e2e::wait_until("the uid is back", || {
+        sandbox.fiber_text("docs").contains("\nid: ")
+    });
+    sandbox
+        .shuttle(["dispatch", "docs"])
+        .fails_with("already has a worker");
+    sandbox.shuttle(["pause", "docs"]).ok();
+    assert!(!sandbox.is_alive(worker.pid));
+
+    save();
+    sandbox.wait_for_reason("docs", "older than its last run");
+    assert_eq!(sandbox.starts("docs").len(), 1);
+}
+
+#[test]
 fn a_uid_in_two_files_runs_in_neither_until_one_is_chosen() {
     let sandbox = Sandbox::with_puppet();
     let _daemon = sandbox.start_daemon();

@@ -37,6 +37,8 @@ pub enum Todo {
     Launch,
     /// Give the fiber a uid, which its run will be recorded under.
     Identify,
+    /// Put back the uid that this host gave the fiber, and so tie it to its runs again.
+    Restore(Key),
     /// Record this tmux session, which someone else started, as the task's run.
     Adopt(String),
     /// Find out whether a recorded intent became a process, and if not, make sure it never does.
@@ -62,6 +64,7 @@ pub fn plan(world: &World, now: Timestamp) -> Plan {
     let runs = planner.tend_runs();
     let mut ready = Vec::new();
     for (index, task) in world.tasks.iter().enumerate() {
+        planner.restore_uid(task);
         let reason = match runs.get(task.path.as_path()) {
             Some(reason) => reason.clone(),
             None => planner.tend_idle(task).unwrap_or_else(|| {
@@ -130,6 +133,23 @@ impl<'a> Planner<'a> {
         change(&mut new);
         if new != *old {
             self.propose(key, task, Todo::Amend(Box::new(new)));
+        }
+    }
+
+    /// A checkout, or an editor's stale copy, takes away a uid that was never committed. Under a new
+    /// one the task would pass for new, and run again.
+    fn restore_uid(&mut self, task: &Arc<Task>) {
+        let world = self.world;
+        let is_wanted = !task.has_uid
+            && task.is_armed()
+            && task.unreadable.is_none()
+            && task.host() == Some(&world.host)
+            && !world.busy_stores.contains_key(&task.store);
+        if is_wanted
+            && let Some(uid) = self.record(&task.key).given_uid.clone()
+            && world.tasks.iter().all(|other| other.key != uid)
+        {
+            self.propose(&task.key, Some(task), Todo::Restore(uid));
         }
     }
 

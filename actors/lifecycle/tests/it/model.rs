@@ -71,6 +71,7 @@ impl Doc {
             match edit {
                 Edit::Status(status) => self.status = Some(status.clone()),
                 Edit::Outcome(text) => self.extras["outcome"] = text.as_str().into(),
+                Edit::Uid(_) => unreachable!("a document's uid is its id"),
                 Edit::Set(path, value) => {
                     *path
                         .iter()
