@@ -65,10 +65,13 @@ impl<'a> Planner<'a> {
     /// The session that only this task can be meant by. One that is not closed comes first.
     fn stray_session_of(&self, task: &Task) -> Option<&'a str> {
         let world = self.world;
-        let session = world
-            .stray_sessions
-            .iter()
-            .find(|session| task.matches_session(session))?;
+        // The old form of name may be anyone's session, and adopting it could end it.
+        let may_have_worker = task.is_armed() || !task.markers().is_clean();
+        let is_its = |session: &&String| {
+            task.matches_session(session)
+                && (may_have_worker || task.key.is_in_session_name(session))
+        };
+        let session = world.stray_sessions.iter().find(is_its)?;
         let mut rivals = world
             .tasks
             .iter()

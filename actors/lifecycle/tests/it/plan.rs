@@ -436,6 +436,18 @@ fn a_session_that_no_record_knows_is_adopted_under_either_form_of_name() {
 }
 
 #[test]
+fn a_session_that_only_shares_the_name_of_a_task_at_rest_is_left_alone() {
+    for (status, reason) in [(Status::Closed, "closed"), (Status::Open, "draft")] {
+        let mut case = Case::new(Kind::Oneshot);
+        case.doc.status = Some(status);
+        case.world.stray_sessions = vec!["docs-shuttle".to_owned()];
+        assert_eq!(case.answer(), reason);
+        case.doc.launch(&mut Record::default(), case.now);
+        assert_eq!(case.answer(), r#"running: Adopt("docs-shuttle")"#);
+    }
+}
+
+#[test]
 fn the_quarantine_holds_only_what_was_armed_and_idle_at_boot() {
     let mut case = Case::new(Kind::Oneshot);
     let tasks = [
