@@ -110,6 +110,10 @@ impl Processes {
         token: &'a str,
         reach: Reach,
     ) -> io::Result<Family<'a>> {
+        let leader = match leader {
+            Some(leader) if self.is_strangers_session(leader, token)? => None,
+            leader => leader,
+        };
         let mut family = Family {
             processes: self,
             leader,
@@ -119,6 +123,18 @@ impl Processes {
         };
         family.recount()?;
         Ok(family)
+    }
+
+    /// A pid that has been free may since have begun another session, and left that too, as a daemon
+    /// does. So a session with no leader has to show the run's token, where that can be read.
+    fn is_strangers_session(self, leader: &Process, token: &str) -> io::Result<bool> {
+        if self == Self::Ps || self.started(leader.pid)?.is_some() {
+            return Ok(false);
+        }
+        let session = Ok(Pid::from_raw(leader.pid));
+        let is_ours =
+            |pid: &i32| getsid(Some(Pid::from_raw(*pid))) == session && self.is_marked(*pid, token);
+        Ok(!self.pids()?.iter().any(is_ours))
     }
 
     fn pids(self) -> io::Result<Vec<i32>> {
@@ -365,6 +381,41 @@ mod tests {
             child.wait().unwrap();
             assert_eq!(processes.liveness(&process), Liveness::Dead);
         }
+    }
+
+    #[cfg(target_os = "linux")]
+    #[test]
+    fn a_session_whose_leader_has_gone_is_ended_only_if_it_bears_the_runs_token() {
+        let processes = Processes::Procfs;
+        let token = ulid::Ulid::generate().to_string();
+        let output = Command::new("setsid")
+            .args(["-w", "sh", "-c", "sleep 600 > /dev/null 2>&1 & echo $$ $!"])
+            .env(RUN_VARIABLE, &token)
+            .output()
+            .unwrap();
+        let pids = String::from_utf8(output.stdout).unwrap();
+        let (leader, child) = pids.trim().split_once(' ').unwrap();
+        let child = identify(processes, child.parse().unwrap());
+        let leader = Process {
+            pid: leader.parse().unwrap(),
+            ..child.clone()
+        };
+        let after_ending = |token, reach| {
+            processes
+                .family(Some(&leader), token, reach)
+                .and_then(Family::end)
+                .unwrap();
+            processes.liveness(&child)
+        };
+        for reach in [Reach::Terminal, Reach::Everything] {
+            assert_eq!(after_ending("another-run", reach), Liveness::Alive);
+        }
+        // The environment cannot be read in the middle of an exec.
+        while !(processes.is_marked(child.pid, "sleep\0") && processes.is_marked(child.pid, &token))
+        {
+            std::thread::yield_now();
+        }
+        assert_eq!(after_ending(&token, Reach::Terminal), Liveness::Dead);
     }
 
     #[test]
