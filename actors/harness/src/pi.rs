@@ -22,9 +22,14 @@ pub(crate) const HOOK_FILES: &[(&str, &str)] = &[(
 /// The prompt never goes by stdin, which would make pi answer once and exit.
 pub(crate) fn command_line(launch: &Launch<'_>) -> String {
     let agent = launch.agent;
-    let (model, thinking) = match (&agent.model, &agent.effort) {
+    // pi takes a level that it does not know for part of the model's name.
+    let effort = agent
+        .effort
+        .as_deref()
+        .map(|effort| if effort == "max" { "xhigh" } else { effort });
+    let (model, thinking) = match (&agent.model, effort) {
         (Some(model), Some(effort)) => (Some(format!("{model}:{effort}")), None),
-        (model, effort) => (model.clone(), effort.as_deref()),
+        (model, effort) => (model.clone(), effort),
     };
     let command = Command::new(launch)
         .option("--extension", launch.hook_path(EXTENSION).as_deref())

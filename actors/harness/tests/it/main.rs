@@ -67,6 +67,23 @@ fn check(agent: &ResolvedAgent, session: Session<'_>, shared_host: bool, expecte
 }
 
 #[test]
+fn pi_is_given_its_own_name_for_the_highest_effort() {
+    let agent = config::Registry::builtin()
+        .resolve(Some("pi-luna"), None, false)
+        .unwrap();
+    let agent = ResolvedAgent {
+        wrapper: "show".to_owned(),
+        ..agent
+    };
+    check(
+        &agent,
+        Session::Fresh(None),
+        false,
+        "--provider|github-copilot|--model|gpt-5.6-luna:xhigh|P|",
+    );
+}
+
+#[test]
 fn each_harness_gets_its_own_dialect() {
     let (fresh, resume) = (Session::Fresh(None), Session::Resume("S"));
     for (cli, session, expected) in [
