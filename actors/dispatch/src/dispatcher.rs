@@ -198,7 +198,6 @@ impl Desk {
         self.catch_up(&site)?;
         let activity = |token: &str| control.activity().get(token).cloned().unwrap_or_default();
         let mut world = self.observer.world(&site, &index, activity);
-        site.read_deciding_activities(&mut world);
         let tokens: HashSet<_> = world
             .records
             .values()

@@ -1,7 +1,9 @@
 //! Carrying out one step of a plan.
 
 use jiff::Timestamp;
-use lifecycle::{Edit, Launch, Liveness, Step, Task, Todo, conclude_orphan};
+use lifecycle::{
+    Edit, Launch, Liveness, Run, Step, Task, Todo, Worker, World, conclude_orphan, plan,
+};
 use stores::{Location, LockedTask};
 
 use crate::site::location_of;
@@ -33,6 +35,7 @@ impl Site {
                 let run = step.record.run.as_ref().ok_or(Error::Stale)?;
                 // Only the fiber's status calls for this worker's end, so it is read again.
                 if !run.is_stopping && self.liveness(&step.key, run) == Liveness::Alive {
+                    self.check_against_activity(step, run)?;
                     lock_unchanged(task()?)?;
                 }
                 self.end(
@@ -54,10 +57,37 @@ impl Site {
                 Ok(())
             }
             Todo::Amend(record) => {
+                let forgets_close = record.run.as_ref().is_some_and(|run| run.closing.is_none());
+                if let Some(run) = step
+                    .record
+                    .run
+                    .as_ref()
+                    .filter(|run| forgets_close && run.closing.is_some())
+                {
+                    self.check_against_activity(step, run)?;
+                }
                 locked.record = (**record).clone();
                 locked.save()
             }
         }
+    }
+
+    /// A watcher's report may lag the file that closed the task, or be missing after a restart. So a
+    /// step that rests on it is planned again on a fresh reading, which may have to wait for tmux.
+    fn check_against_activity(&self, step: &Step, run: &Run) -> Result<(), Error> {
+        let Some(activity) = self.activity_now(&step.key, run) else {
+            return Ok(());
+        };
+        let settings = &self.settings;
+        let liveness = Liveness::Alive;
+        let world = World {
+            tasks: step.task.iter().cloned().collect(),
+            records: [(step.key.clone(), step.record.clone())].into(),
+            workers: [(step.key.clone(), Worker { liveness, activity })].into(),
+            ..World::new(settings.host_id.clone(), 0, settings.agents.clone())
+        };
+        let is_still_planned = plan(&world, Timestamp::now()).steps.contains(step);
+        is_still_planned.then_some(()).ok_or(Error::Stale)
     }
 }
 

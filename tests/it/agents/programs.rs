@@ -92,3 +92,32 @@ fn a_screen_is_read_when_it_changes_and_what_is_not_recognised_is_unknown() {
     });
     assert_eq!(runtime(&sandbox)["state"], "running");
 }
+
+#[test]
+fn a_closed_tasks_screen_is_not_read_at_every_pass() {
+    let sandbox = Sandbox::new();
+    let (tmux, log) = (
+        find_program("tmux").unwrap(),
+        sandbox.root().join("tmux-calls"),
+    );
+    sandbox.write_program(
+        "tmux",
+        &format!(r#"echo "$*" >> {log:?}; exec {tmux:?} "$@""#),
+    );
+    sandbox.write_program(
+        "claude",
+        "echo '❯ 1. Resume from summary (instant, recommended)'; sleep 600",
+    );
+    sandbox.add_agent(json!({"id": "stand-in", "cli": "claude"}));
+    let _daemon = sandbox.start_daemon();
+    sandbox.add_task(TASK, "stand-in");
+    wait_for_phase(&sandbox, "attention", "asks how to resume");
+    sandbox.shuttle(["close", TASK]).ok();
+
+    let looks = || sandbox.read(&log).matches("capture-pane").count();
+    let before = looks();
+    for _ in 0..10 {
+        sandbox.post("/quarantine/release", json!({})).ok();
+    }
+    assert!(looks() < before + 5, "{}", sandbox.read(&log));
+}

@@ -71,7 +71,7 @@ impl Site {
         harness.read_state(&self.paths, &subject)
     }
 
-    fn activity_now(&self, key: &Key, run: &Run) -> Option<Activity> {
+    pub(crate) fn activity_now(&self, key: &Key, run: &Run) -> Option<Activity> {
         let (pane, process) = run.pane().zip(run.process())?;
         let reading = self.read_state(key, run);
         let screen = reading
@@ -85,30 +85,12 @@ impl Site {
 
     /// Reads afresh what each live worker is doing, for a caller that has no watchers.
     pub(crate) fn read_activities(&self, world: &mut World) {
-        self.read_activities_of(world, |_, _| true);
-    }
-
-    /// A report may lag the file that closed the task, or be missing after a restart. So where the
-    /// phase decides a worker's end, it is read again, after the task was.
-    pub(crate) fn read_deciding_activities(&self, world: &mut World) {
-        let tasks = std::mem::take(&mut world.tasks);
-        self.read_activities_of(world, |key, run| {
-            run.closing.is_some()
-                || run.is_accepted
-                || run
-                    .task_among(key, &tasks)
-                    .is_some_and(|task| task.is_closed())
-        });
-        world.tasks = tasks;
-    }
-
-    fn read_activities_of(&self, world: &mut World, is_wanted: impl Fn(&Key, &Run) -> bool) {
         for (key, worker) in &mut world.workers {
             let run = world
                 .records
                 .get(key)
                 .and_then(|record| record.run.as_ref());
-            let run = run.filter(|run| worker.liveness == Liveness::Alive && is_wanted(key, run));
+            let run = run.filter(|_| worker.liveness == Liveness::Alive);
             if let Some(activity) = run.and_then(|run| self.activity_now(key, run)) {
                 worker.activity = activity;
             }
