@@ -269,8 +269,12 @@ impl Desk {
         settings: &Arc<Settings>,
     ) -> Option<Duration> {
         world.in_progress = self.in_progress.clone();
-        for (key, refusal) in &self.refusals {
-            if Arc::ptr_eq(&refusal.settings, settings) && refusal.stamp == stamp_of(index, key) {
+        for entry in index.entries() {
+            let key = &entry.task.key;
+            if let Some(refusal) = self.refusals.get(key)
+                && Arc::ptr_eq(&refusal.settings, settings)
+                && refusal.stamp == Some(entry.stamp)
+            {
                 world.refused.insert(key.clone(), refusal.refused.clone());
             }
         }

@@ -6,6 +6,7 @@
 mod idle;
 mod running;
 
+use std::collections::HashSet;
 use std::sync::Arc;
 
 use jiff::{SignedDuration, Timestamp};
@@ -87,6 +88,8 @@ struct Planner<'a> {
     world: &'a World,
     now: Timestamp,
     plan: Plan,
+    /// The keys of the plan's steps.
+    stepping: HashSet<Key>,
     no_record: Arc<Record>,
 }
 
@@ -96,6 +99,7 @@ impl<'a> Planner<'a> {
             world,
             now,
             plan: Plan::default(),
+            stepping: HashSet::new(),
             no_record: Arc::default(),
         }
     }
@@ -114,10 +118,8 @@ impl<'a> Planner<'a> {
 
     /// A task gets one step at a time.
     fn propose(&mut self, key: &Key, task: Option<&Arc<Task>>, todo: Todo) {
-        let is_taken = self.world.in_progress.contains_key(key)
-            || self.world.resting.contains(key)
-            || self.plan.steps.iter().any(|step| step.key == *key);
-        if !is_taken {
+        let is_taken = self.world.in_progress.contains_key(key) || self.world.resting.contains(key);
+        if !is_taken && self.stepping.insert(key.clone()) {
             self.plan.steps.push(Step {
                 key: key.clone(),
                 task: task.cloned(),

@@ -1,8 +1,10 @@
 //! One task's standing: what the files say, completed by what only the daemon knows.
 
+use std::collections::HashMap;
+
 use dispatch::{Card, Overview};
 use jiff::Timestamp;
-use lifecycle::{Kind, Liveness, Phase, Reason, Task};
+use lifecycle::{Kind, Liveness, Phase, Reason};
 use serde::Serialize;
 use serde_json::{Value, json};
 use stores::Settings;
@@ -12,6 +14,8 @@ use crate::context::{Context, Registered};
 pub(super) struct Daemon<'a> {
     /// Its `/state`, or why that cannot be had.
     state: Result<Value, String>,
+    /// Where each task is in the state's `blocked`, by its ULID or else its id.
+    blocked: HashMap<String, usize>,
     stores: Registered<'a>,
 }
 
@@ -20,22 +24,21 @@ impl<'a> Daemon<'a> {
         let state = context
             .client()
             .and_then(|client| client.get("/state")?.success());
+        let rows = state
+            .iter()
+            .filter_map(|state| state["blocked"].as_array())
+            .flatten();
+        let place = |(place, row): (usize, &Value)| {
+            Some((
+                row["uid"].as_str().or(row["fiber_id"].as_str())?.to_owned(),
+                place,
+            ))
+        };
         Self {
+            blocked: rows.enumerate().filter_map(place).collect(),
             state: state.map_err(|error| format!("{error:#}")),
             stores: Registered::new(settings),
         }
-    }
-
-    /// The task's row in one of the lists of `/state`.
-    fn row_in(&self, list: &str, task: &Task) -> Option<&Value> {
-        let is_this = |row: &&Value| match task.key.ulid() {
-            Some(uid) => row["uid"] == uid,
-            None => row["fiber_id"] == task.id,
-        };
-        self.state.as_ref().ok()?[list]
-            .as_array()?
-            .iter()
-            .find(is_this)
     }
 
     /// The code and words of an obstacle that the files do not show.
@@ -55,10 +58,11 @@ impl<'a> Daemon<'a> {
         if !self.stores.holds(&task.path) {
             return Some(("store_not_registered", Registered::REMEDY.to_owned()));
         }
-        if let Err(error) = &self.state {
-            return Some(("daemon_down", format!("It cannot start, as {error}.")));
-        }
-        let row = self.row_in("blocked", task)?;
+        let state = match &self.state {
+            Ok(state) => state,
+            Err(error) => return Some(("daemon_down", format!("It cannot start, as {error}."))),
+        };
+        let row = &state["blocked"][self.blocked.get(task.key.ulid().unwrap_or(&task.id))?];
         let code = row["reason"].as_str()?;
         Some((code, row["message"].as_str().unwrap_or(code).to_owned()))
     }
