@@ -151,6 +151,12 @@ fn a_file_that_vanishes_or_moves_kills_no_worker_and_starts_no_other() {
     wait_until("the card is gone", || {
         sandbox.get("/fibers/composite").ok()["fibers"] == json!([])
     });
+    assert!(
+        sandbox
+            .shuttle(["status"])
+            .ok()
+            .contains("`tmux kill-session -t docs-")
+    );
     sandbox.write(sandbox.fiber_path("moved/manual"), &text);
     sandbox.wait_for_reason("moved/manual", "Running");
     assert!(sandbox.is_alive(worker.pid));

@@ -90,6 +90,8 @@ struct Planner<'a> {
     plan: Plan,
     /// The keys of the plan's steps.
     stepping: HashSet<Key>,
+    /// Workers with no task whose turn has ended. Nothing will end them, so they hold no slot.
+    abandoned: usize,
     no_record: Arc<Record>,
 }
 
@@ -100,6 +102,7 @@ impl<'a> Planner<'a> {
             now,
             plan: Plan::default(),
             stepping: HashSet::new(),
+            abandoned: 0,
             no_record: Arc::default(),
         }
     }
@@ -168,7 +171,8 @@ impl<'a> Planner<'a> {
             .records
             .values()
             .filter(|record| record.run.is_some())
-            .count();
+            .count()
+            - self.abandoned;
         let starting = world
             .in_progress
             .iter()

@@ -42,6 +42,7 @@ impl<'a> Planner<'a> {
             Liveness::Alive if run.is_stopping => self.propose(key, task, Todo::End),
             // A file that vanishes or breaks changes nothing for its worker.
             Liveness::Alive => {
+                self.abandoned += usize::from(task.is_none() && activity.phase == Phase::Waiting);
                 if let Some(task) = task.filter(|task| task.unreadable.is_none()) {
                     self.tend_handoff(key, run, task, activity);
                     self.tend_closing(key, run, task, activity.phase);

@@ -403,6 +403,25 @@ fn a_killed_task_waits_for_a_verb_or_for_being_disarmed() {
 }
 
 #[test]
+fn a_worker_whose_fiber_is_gone_gives_up_its_slot_when_its_turn_ends() {
+    let mut case = Case::running(Kind::Oneshot);
+    case.world.max_workers = 1;
+    case.world
+        .records
+        .insert(case.doc.key(), Arc::new(case.record.clone()));
+    case.world.tasks = vec![Arc::new(
+        Doc::new("next", Kind::Oneshot, Status::Active).task(),
+    )];
+    assert_eq!(plan(&case.world, case.now).steps, []);
+    case.see(Liveness::Alive, Phase::Waiting);
+    let steps = plan(&case.world, case.now).steps;
+    assert_eq!(
+        Vec::from_iter(steps.iter().map(|step| &step.todo)),
+        [&Todo::Launch]
+    );
+}
+
+#[test]
 fn the_oldest_tasks_get_the_free_slots() {
     let mut world = World::new(HOST.to_owned(), 2, agents());
     let made = |id, day| Doc {

@@ -5,7 +5,7 @@ use std::time::Duration;
 
 use anyhow::{Result, ensure};
 use dispatch::Overview;
-use lifecycle::{Ending, Reason};
+use lifecycle::{Ending, Key, Reason};
 use serde_json::Value;
 use stores::Index;
 
@@ -83,14 +83,36 @@ fn all(args: &Args, context: &Context) -> Result<Report> {
     let mut rows: Vec<_> = cards
         .map(|card| Row::new(card, &overview, &daemon))
         .collect();
+    // Under -C, the other stores' workers have no card either.
+    if context.store_dir.is_none() {
+        let has_card = |key: &Key| {
+            let mut shown = overview
+                .cards
+                .iter()
+                .filter(|card| card.reason != Reason::Unmanaged);
+            shown.any(|card| {
+                card.worker
+                    .as_ref()
+                    .is_some_and(|worker| worker.key == *key)
+            })
+        };
+        let lost = overview
+            .workers
+            .values()
+            .filter(|worker| !has_card(&worker.key));
+        rows.extend(lost.map(|worker| Row::without_task(worker)));
+    }
     rows.sort_by(|a, b| a.fiber_id.cmp(&b.fiber_id));
     if args.include_orphans {
         let sessions = super::ps::sessions(&overview, None).into_iter();
-        rows.extend(
-            sessions
-                .filter(|found| found.fiber_id.is_none())
-                .map(|found| Row::orphan(found.session)),
-        );
+        for found in sessions.filter(|found| found.fiber_id.is_none()) {
+            if rows
+                .iter()
+                .all(|row| row.session.as_ref() != Some(&found.session))
+            {
+                rows.push(Row::orphan(found.session));
+            }
+        }
     }
     if args.all || args.remote.is_some() {
         for row in &mut rows {

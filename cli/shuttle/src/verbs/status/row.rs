@@ -2,7 +2,7 @@
 
 use std::collections::HashMap;
 
-use dispatch::{Card, Overview};
+use dispatch::{Card, LiveWorker, Overview};
 use jiff::Timestamp;
 use lifecycle::{Kind, Liveness, Phase, Reason};
 use serde::Serialize;
@@ -79,7 +79,7 @@ pub(super) struct Row {
     state: &'static str,
     running: bool,
     #[serde(skip_serializing_if = "Option::is_none")]
-    session: Option<String>,
+    pub(super) session: Option<String>,
     #[serde(skip_serializing_if = "Option::is_none")]
     thread_id: Option<String>,
     #[serde(skip_serializing_if = "Option::is_none")]
@@ -146,6 +146,26 @@ impl Row {
             reason_code: reason_code.to_owned(),
             reason,
             is_notable,
+        }
+    }
+
+    pub(super) fn without_task(LiveWorker { run, liveness, .. }: &LiveWorker) -> Self {
+        let remedy = match run.tmux_session() {
+            Some(session) => format!("`tmux kill-session -t {session}` ends it"),
+            None => "put the task back to stop it".to_owned(),
+        };
+        let running = *liveness == Liveness::Alive;
+        Self {
+            fiber_id: run.fiber_id.clone(),
+            agent: Some(run.agent.clone()),
+            state: if running { "running" } else { "unknown" },
+            running,
+            session: run.tmux_session().map(str::to_owned),
+            thread_id: run.thread_id().map(str::to_owned),
+            reason_code: "task_missing".to_owned(),
+            reason: format!("Its fiber, block or store is gone, but its worker runs on; {remedy}."),
+            is_notable: true,
+            ..Self::default()
         }
     }
 
