@@ -187,7 +187,8 @@ impl<'a> Addresses<'a> {
             .ulid()
             .filter(|_| !self.overview.index.duplicates().contains_key(&task.key));
         ulid.or_else(|| {
-            (self.first_with_id.get(task.id.as_str())?.path == task.path).then_some(&task.id)
+            (self.first_with_id.get(task.id.as_str())?.path == task.path).then_some(&*task.id)
         })
+        .or_else(|| task.path.to_str())
     }
 }

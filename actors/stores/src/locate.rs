@@ -20,7 +20,7 @@ pub struct Location {
 
 #[derive(Debug, thiserror::Error)]
 pub enum LocateError {
-    #[error("no fiber in the daemon's stores has the id or uid {0:?}")]
+    #[error("no fiber in the daemon's stores has the id, uid or file {0:?}")]
     NotFound(String),
     #[error("{name} is the uid of {}; name one by its path, and delete the id line from the copy", ids.join(" and "))]
     Ambiguous { name: String, ids: Vec<String> },
@@ -76,10 +76,15 @@ impl Location {
 }
 
 impl Index {
-    /// Finds a fiber by its uid or its exact id, never by a guess. The first store wins an id.
+    /// Finds a fiber by its uid, its exact id or its file, never by a guess. The first store wins an id.
     ///
     /// It may read the disk, for a fiber that is not on the board.
     pub fn locate(&self, name: &str) -> Result<Location, LocateError> {
+        if Path::new(name).is_absolute() {
+            return self
+                .locate_file(Path::new(name))
+                .ok_or_else(|| LocateError::NotFound(name.to_owned()));
+        }
         let tasks = || self.entries().iter().map(|entry| &entry.task);
         let key = Key::of_uid(name);
         let by_uid: Vec<_> = tasks()
@@ -107,5 +112,16 @@ impl Index {
             .map(|task| Location::of(task))
             .or_else(|| self.dirs().iter().find_map(on_disk));
         found.ok_or_else(|| LocateError::NotFound(name.to_owned()))
+    }
+
+    fn locate_file(&self, path: &Path) -> Option<Location> {
+        let path = path.canonicalize().ok().filter(|path| path.is_file())?;
+        self.dirs().iter().find_map(|dir| {
+            Some(Location {
+                id: Store::open(dir).ok()?.id_of(&path)?,
+                path: path.clone(),
+                store: dir.as_path().into(),
+            })
+        })
     }
 }

@@ -221,13 +221,7 @@ async fn a_cards_address_never_reaches_its_namesake_or_its_copy() {
         .await
         .expect(200, json!({"fibers": [{}, {}, {}, {}]}))["fibers"]
         .take();
-    for card in rows
-        .as_array()
-        .unwrap()
-        .iter()
-        .map(|row| &row["card"])
-        .filter(|card| card["moves"] != json!([]))
-    {
+    for card in rows.as_array().unwrap().iter().map(|row| &row["card"]) {
         daemon
             .post(
                 "/transition",

@@ -24,7 +24,7 @@ pub(crate) fn run(args: Args, context: &Context) -> Result<()> {
     let task = context.read_task(&args.fiber.id, false)?;
     let request = json!({
         // Two stores may share an id, but not a ULID.
-        "fiber_id": task.key.ulid().unwrap_or(&task.id),
+        "fiber_id": task.key.ulid().or(task.path.to_str()).unwrap_or(&task.id),
         "force": args.ad_hoc,
         "ad_hoc": args.ad_hoc,
         "resume_mode": args.fresh.then_some("fresh"),
