@@ -211,6 +211,15 @@ pub fn apply(verb: &Verb, task: &Task, context: &Context<'_>) -> Result<Change, 
             },
             None,
         ) => {
+            if let Some(host) = host
+                .as_deref()
+                .filter(|host| *host != context.host && !config::is_valid_host_id(host))
+            {
+                let message = format!(
+                    "{host:?} is not a host id; `shuttle host` on that machine prints its id"
+                );
+                return Err(VerbError::Invalid(vec![Fault::new("host", message)]));
+            }
             let block = Block {
                 declared_kind: Some(*kind),
                 host: Some(host.as_deref().unwrap_or(context.host).to_owned()),

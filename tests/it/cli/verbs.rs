@@ -142,6 +142,7 @@ fn a_refusal_names_the_fault_and_leaves_the_file_alone() {
             "agent: unknown agent",
         ),
         ("install new --project-dir . --surface app", "surface: "),
+        ("install new --project-dir . --host me@hub", "host: "),
         ("repeat new --project-dir . -s daily", "schedule.expr: "),
         ("repeat new --project-dir .", "--schedule"),
         ("pause new", "no shuttle block"),
