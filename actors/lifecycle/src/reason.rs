@@ -18,6 +18,8 @@ pub enum Reason {
 
     Unmanaged,
     Draft,
+    /// A pinned role that is a draft. Arming it would not start it.
+    Parked,
     NoStatus,
     Closed,
     Elsewhere(String),
@@ -65,7 +67,7 @@ impl Reason {
             Self::Finishing => "finishing",
             Self::Unknown(_) => "liveness_unknown",
             Self::Unmanaged => "no_shuttle_block",
-            Self::Draft => "draft",
+            Self::Draft | Self::Parked => "draft",
             Self::NoStatus => "no_status",
             Self::Closed => "closed",
             Self::Elsewhere(_) => "homed_elsewhere",
@@ -97,6 +99,7 @@ impl Reason {
                 | Self::Finishing
                 | Self::Unmanaged
                 | Self::Draft
+                | Self::Parked
                 | Self::NoStatus
                 | Self::Closed
                 | Self::Elsewhere(_)
@@ -126,6 +129,10 @@ impl fmt::Display for Reason {
             Self::Unknown(why) => write!(f, "Its worker may still be running: {why}."),
             Self::Unmanaged => write!(f, "It has no shuttle block; `shuttle install` adds one."),
             Self::Draft => write!(f, "A draft; `shuttle resume` arms it."),
+            Self::Parked => write!(
+                f,
+                "A pinned role, parked as a draft; `shuttle dispatch --ad-hoc` starts it."
+            ),
             Self::NoStatus => write!(
                 f,
                 "Its status is not active, open or closed; `shuttle resume` arms it."
@@ -194,7 +201,8 @@ impl fmt::Display for Reason {
             Self::RepositoryBusy(operation) => {
                 write!(
                     f,
-                    "Waiting for the store's repository, which is in the middle of a {operation}."
+                    "Waiting for the store's repository, which is in the middle of a {operation}. \
+                     Finish or abort that; if git was killed, delete the index.lock that it left."
                 )
             }
             Self::Queued { max_workers } => {

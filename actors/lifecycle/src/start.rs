@@ -5,7 +5,7 @@ use std::fmt;
 use jiff::{SignedDuration, Timestamp};
 use serde::Deserialize;
 
-use crate::plan::{failure_hold, schedule_hold};
+use crate::plan::{at_rest, failure_hold, schedule_hold};
 use crate::{Block, Kind, Markers, Reason, Record, Runtime, Task};
 
 /// An older conversation has left the provider's cache, and is cheaper to start afresh.
@@ -142,7 +142,7 @@ pub fn admit(
         }
         Some(_) if launch.is_forced() => return Ok(()),
         Some(_) if task.is_closed() => return refuse(RefusalCode::Closed, Reason::Closed),
-        Some(_) if !task.is_armed() => return refuse(RefusalCode::Disabled, Reason::Draft),
+        Some(_) if !task.is_armed() => return refuse(RefusalCode::Disabled, at_rest(task)),
         Some(_) => {}
     }
     let breaker =
@@ -152,7 +152,8 @@ pub fn admit(
             .filter(|_| block.kind() == Kind::Standing && record.run.is_none())
     };
     breaker.or_else(not_due).map_or(Ok(()), |reason| {
-        refuse(RefusalCode::NotDueOrBlocked, reason)
+        let message = format!("{reason} `shuttle dispatch --ad-hoc` runs it now.");
+        Err(Refusal::new(RefusalCode::NotDueOrBlocked, message))
     })
 }
 

@@ -75,7 +75,9 @@ fn dispatch_carries_a_message_and_prints_the_daemons_answer() {
     shuttle(&sandbox, "dispatch role").fails_with("no daemon is running");
     let _daemon = sandbox.start_daemon();
     let refused = shuttle(&sandbox, "dispatch role").exits(1);
-    assert!(refused.stdout.contains(r#""dispatched": false"#) && refused.stderr.contains("draft"));
+    assert!(
+        refused.stdout.contains(r#""dispatched": false"#) && refused.stderr.contains("--ad-hoc")
+    );
 
     let mut command = sandbox.command("shuttle");
     command.args(["dispatch", "role", "--ad-hoc", "--message-file", "-"]);

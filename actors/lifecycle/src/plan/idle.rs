@@ -167,9 +167,10 @@ impl<'a> Planner<'a> {
     }
 }
 
-fn at_rest(task: &Task) -> Reason {
+pub(crate) fn at_rest(task: &Task) -> Reason {
     match () {
         () if task.is_closed() => Reason::Closed,
+        () if task.is_draft() && task.kind() == Kind::Pinned => Reason::Parked,
         () if task.is_draft() => Reason::Draft,
         () => Reason::NoStatus,
     }

@@ -11,7 +11,7 @@ use std::sync::Arc;
 
 use jiff::{SignedDuration, Timestamp};
 
-pub(crate) use self::idle::{failure_hold, schedule_hold};
+pub(crate) use self::idle::{at_rest, failure_hold, schedule_hold};
 use crate::{Key, Reason, Record, Task, World};
 
 #[derive(Clone, Debug, Default, PartialEq)]
