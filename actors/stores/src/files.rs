@@ -38,6 +38,17 @@ struct Sighting {
     has_report: bool,
 }
 
+impl From<fiber::FiberFile> for Sighting {
+    fn from(file: fiber::FiberFile) -> Self {
+        Self {
+            id: file.id,
+            path: file.path,
+            stamp: file.stamp,
+            has_report: file.has_report,
+        }
+    }
+}
+
 pub(crate) struct Files {
     dir: Arc<Path>,
     store: Option<(Store, Arc<Path>)>,
@@ -63,6 +74,45 @@ impl Files {
             duplicates: None,
             refresh_took: Duration::ZERO,
             has_changed: true,
+        }
+    }
+
+    /// Reads a store once, through its cache. The daemon does without, as that takes more memory.
+    pub(crate) fn read_once(dir: &Path, store: fiber::Result<Store>) -> Self {
+        let mut files = Self::new(dir);
+        let store = match store {
+            Ok(store) => store,
+            Err(error) => {
+                return Self {
+                    problem: Some(error.to_string()),
+                    ..files
+                };
+            }
+        };
+        let (index, root) = (store.index_with(Mounts::Skip), store.root().into());
+        files.problem = index.walk.errors.first().map(ToString::to_string);
+        files.links = links_of(&index.walk).collect();
+        let readable = index
+            .entries
+            .into_par_iter()
+            .map(|entry| (entry.file, Ok(entry.fiber)));
+        let broken = index
+            .unreadable
+            .into_par_iter()
+            .map(|failed| (failed.file, Err(failed.error)));
+        let know = |(file, read): (fiber::FiberFile, _)| {
+            let sighting = Sighting::from(file);
+            let known = files.know(&root, &sighting, read)?;
+            Some((sighting.path.into(), known))
+        };
+        let own = readable
+            .chain(broken)
+            .filter(|(file, _)| file.link.is_none());
+        let known: Vec<_> = own.filter_map(know).collect();
+        Self {
+            known: known.into_iter().collect(),
+            store: Some((store, root)),
+            ..files
         }
     }
 
@@ -154,13 +204,7 @@ impl Files {
 
         walk.files
             .retain(|file| file.link.is_none() && !self.is_current(file));
-        let sighting = |file: fiber::FiberFile| Sighting {
-            id: file.id,
-            path: file.path,
-            stamp: file.stamp,
-            has_report: file.has_report,
-        };
-        self.read(walk.files.into_iter().map(sighting).collect());
+        self.read(walk.files.into_iter().map(Sighting::from).collect());
         walk.dirs
     }
 
@@ -233,7 +277,13 @@ impl Files {
 
     fn read(&mut self, sightings: Vec<Sighting>) {
         let Some(root) = self.root() else { return };
-        let read = |sighting: Sighting| (self.read_one(root, &sighting), sighting.path);
+        let read = |sighting: Sighting| {
+            // Judged before the read, which a later write within the same tick could follow.
+            let age = Timestamp::now().as_nanosecond() - i128::from(sighting.stamp.ctime);
+            let known = self.know(root, &sighting, Fiber::read(&sighting.path, &sighting.id));
+            let is_racy = age.abs() < TICK;
+            (known.map(|known| Known { is_racy, ..known }), sighting.path)
+        };
         let readings: Vec<_> = sightings.into_par_iter().map(read).collect();
         for (known, path) in readings {
             let Some(known) = known else {
@@ -248,7 +298,12 @@ impl Files {
         }
     }
 
-    fn read_one(&self, root: &Arc<Path>, sighting: &Sighting) -> Option<Known> {
+    fn know(
+        &self,
+        root: &Arc<Path>,
+        sighting: &Sighting,
+        read: fiber::Result<Fiber>,
+    ) -> Option<Known> {
         let Sighting {
             id,
             path,
@@ -257,8 +312,7 @@ impl Files {
         } = sighting;
         let old = self.known.get(path.as_path());
         let old_entry = old.and_then(|old| old.entry.as_ref());
-        let is_racy = (Timestamp::now().as_nanosecond() - i128::from(stamp.ctime)).abs() < TICK;
-        let (key, shown) = match Fiber::read(path, id) {
+        let (key, shown) = match read {
             Ok(fiber) => {
                 let task = Task::of(&fiber, self.dir.clone());
                 let key = task.has_uid.then(|| task.key.clone());
@@ -303,7 +357,7 @@ impl Files {
         });
         Some(Known {
             stamp: *stamp,
-            is_racy,
+            is_racy: false,
             key,
             entry,
         })

@@ -5,7 +5,7 @@ use std::path::{Path, PathBuf};
 use std::sync::Arc;
 use std::time::Duration;
 
-use fiber::{Fiber, Stamp};
+use fiber::{Fiber, Stamp, Store};
 use jiff::Timestamp;
 use lifecycle::{Key, Task};
 
@@ -71,10 +71,14 @@ pub struct Index {
 impl Index {
     /// Reads the stores once, for a command that has no daemon to ask.
     pub fn read(configured: &[PathBuf]) -> Self {
+        Self::read_with(configured, |dir| Store::open(dir))
+    }
+
+    /// Like [`read`](Self::read), for a caller that says where a store's cache is.
+    pub fn read_with(configured: &[PathBuf], open: impl Fn(&Path) -> fiber::Result<Store>) -> Self {
         let mut index = Self::default().merged(configured, None);
         while let Some(dir) = index.dirs.iter().find(|dir| index.listing(dir).is_none()) {
-            let mut files = Files::new(dir);
-            files.scan();
+            let mut files = Files::read_once(dir, open(dir));
             index = index.merged(configured, Some(files.listing()));
         }
         index

@@ -14,7 +14,7 @@ use crate::document::{self, Document};
 use crate::error::{Error, Result};
 use crate::links::{self, Link};
 use crate::resolve::{Ids, Names};
-use crate::{Fiber, FiberFile, Store, Walk, fiber, store};
+use crate::{Fiber, FiberFile, Mounts, Store, Walk, fiber, store};
 
 /// A store as it was at one moment.
 #[derive(Debug)]
@@ -137,10 +137,17 @@ impl Store {
     /// What was parsed is kept in the [cache](Self::with_cache_dir), and used again only for files whose
     /// [`Stamp`](crate::Stamp) is unchanged. The answer is the same with or without it.
     pub fn index(&self) -> Index {
+        self.index_with(Mounts::Follow)
+    }
+
+    /// Like [`index`](Self::index), with or without the fibers in mounts.
+    pub fn index_with(&self, mounts: Mounts) -> Index {
         let started = Timestamp::now();
 
-        let (mut walk, cache) =
-            rayon::join(|| self.walk_cached(false), || self.cache("fibers", started));
+        let (mut walk, cache) = rayon::join(
+            || self.walk_cached(mounts, false),
+            || self.cache(&mounts.subject("fibers"), started),
+        );
         // A failure leaves a blank in the list, which can then be filled in place.
         let failures = Mutex::new(Vec::new());
         let read = |file: FiberFile| {

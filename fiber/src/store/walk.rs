@@ -87,6 +87,16 @@ pub enum Mounts {
     Skip,
 }
 
+impl Mounts {
+    /// A cache keeps only the rows that its last reader used, so each kind of walk has its own.
+    pub(crate) fn subject(self, name: &str) -> String {
+        match self {
+            Self::Follow => name.to_owned(),
+            Self::Skip => format!("own-{name}"),
+        }
+    }
+}
+
 impl Store {
     /// Walks the whole store, mounts included.
     pub fn walk(&self) -> Walk {
@@ -105,16 +115,16 @@ impl Store {
 
     /// The id of every fiber, in walk order. It reads no fiber, and uses the cache as [`index`](Self::index) does.
     pub fn ids(&self) -> Vec<String> {
-        let walk = self.walk_cached(true);
+        let walk = self.walk_cached(Mounts::Follow, true);
         walk.files.into_iter().map(|file| file.id).collect()
     }
 
     /// Walks the whole store, without reading again the directories that have not changed.
-    pub(crate) fn walk_cached(&self, skip_stamps: bool) -> Walk {
-        let cache = self.cache("directories", Timestamp::now());
+    pub(crate) fn walk_cached(&self, mounts: Mounts, skip_stamps: bool) -> Walk {
+        let cache = self.cache(&mounts.subject("directories"), Timestamp::now());
         let walk = self.walk_with(
             &self.root,
-            Mounts::Follow,
+            mounts,
             Shortcuts {
                 cache: cache.as_ref(),
                 skip_stamps,

@@ -124,7 +124,9 @@ async fn random_changes_leave_the_index_as_a_fresh_read_has_it() {
             ),
         }
         if step % 40 == 39 {
-            let fresh = Index::read(&[rig.path("main")]);
+            let open =
+                |dir: &Path| Ok(fiber::Store::open(dir)?.with_cache_dir(Some(&rig.path("cache"))));
+            let fresh = Index::read_with(&[rig.path("main")], open);
             rig.until(|index| {
                 index
                     .entries()
