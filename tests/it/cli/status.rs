@@ -75,6 +75,18 @@ fn reasons_that_only_the_daemon_knows_are_shown() {
 }
 
 #[test]
+fn a_worker_that_died_while_the_daemon_was_down_is_not_said_to_run() {
+    let sandbox = Sandbox::with_puppet();
+    let _daemon = sandbox.start_daemon();
+    sandbox.add_task("docs", "puppet");
+    let worker = sandbox.started("docs", 1);
+    sandbox.wait_for_reason("docs", "Running");
+    shuttle(&sandbox, "daemon stop").ok();
+    sandbox.tell(&worker, "exit 1");
+    sandbox.wait_for_reason("docs", "`shuttle up`");
+}
+
+#[test]
 fn a_store_that_the_daemon_does_not_watch_is_pointed_out() {
     let sandbox = Sandbox::bare();
     assert!(shuttle(&sandbox, "status").ok().contains("`shuttle up`"));

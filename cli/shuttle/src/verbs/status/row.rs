@@ -52,6 +52,14 @@ impl<'a> Daemon<'a> {
                 | Reason::Backoff { .. }
                 | Reason::Quarantined { .. }
         );
+        let has_ended =
+            card.worker.is_none() && matches!(card.reason, Reason::Running | Reason::Finishing);
+        if let Some(error) = self.state.as_ref().err().filter(|_| has_ended) {
+            return Some((
+                "daemon_down",
+                format!("No worker is known to run it, and {error}."),
+            ));
+        }
         if !needs_only_a_daemon {
             return None;
         }
