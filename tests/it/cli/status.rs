@@ -57,6 +57,32 @@ draft  pinned   paused  -            claude-opus
 }
 
 #[test]
+fn one_task_is_set_out_with_its_standing_first() {
+    let sandbox = Sandbox::new();
+    write_task(
+        &sandbox,
+        "role",
+        "open",
+        "kind: pinned, host: testhost, project_dir: /srv",
+    );
+    let expected = format!(
+        "\
+role
+A pinned role, parked as a draft; `shuttle dispatch --ad-hoc` starts it.
+
+State      paused
+Kind       pinned
+Agent      claude-opus
+Host       testhost
+Directory  /srv
+File       {}
+",
+        sandbox.fiber_path("role").display()
+    );
+    assert_eq!(shuttle(&sandbox, "status role").ok(), expected);
+}
+
+#[test]
 fn reasons_that_only_the_daemon_knows_are_shown() {
     let sandbox = Sandbox::new();
     add_idler(&sandbox);

@@ -1,3 +1,4 @@
+mod page;
 mod row;
 
 use std::io::IsTerminal;
@@ -145,8 +146,9 @@ fn one(query: &str, context: &Context) -> Result<Report> {
     let Some(card) = card else {
         return Err(lifecycle::VerbError::NoBlock(location.read()?.id).into());
     };
-    let mut detail = Row::new(card, &overview, &Daemon::ask(context, site.settings())).detail(card);
-    let mut text = output::fields(&detail);
+    let row = Row::new(card, &overview, &Daemon::ask(context, site.settings()));
+    let mut text = page::page(&row, card);
+    let mut detail = row.detail(card);
     if let Some(crash) = card
         .last_run()
         .filter(|run| run.ending == Ending::Crashed && !run.exit.output.is_empty())

@@ -83,8 +83,8 @@ pub(super) struct Row {
     pub(super) origin: Option<String>,
     kind: &'static str,
     #[serde(skip_serializing_if = "Option::is_none")]
-    agent: Option<String>,
-    state: &'static str,
+    pub(super) agent: Option<String>,
+    pub(super) state: &'static str,
     running: bool,
     #[serde(skip_serializing_if = "Option::is_none")]
     pub(super) session: Option<String>,
@@ -99,7 +99,7 @@ pub(super) struct Row {
     #[serde(skip_serializing_if = "Option::is_none")]
     phase_reason: Option<String>,
     reason_code: String,
-    reason: String,
+    pub(super) reason: String,
     /// Whether the state alone leaves out something that the user should know.
     #[serde(skip)]
     is_notable: bool,
@@ -190,22 +190,34 @@ impl Row {
         }
     }
 
-    pub(super) fn cells(&self) -> [String; 6] {
+    /// What its worker is doing, if that is known, and what the user can do about it.
+    pub(super) fn activity(&self) -> Option<String> {
         let why = self
             .phase_reason
             .as_ref()
             .map(|why| format!(" ({why})"))
             .unwrap_or_default();
-        let note = &match self.phase {
-            Some(Phase::Attention) if self.thread_id.is_some() => {
+        let is_thread = self.thread_id.is_some();
+        Some(match self.phase? {
+            Phase::Attention if is_thread => {
                 format!("It needs you{why}; `shuttle approve` or `shuttle reply` answers it.")
             }
-            Some(Phase::Attention) => format!("It needs you{why}; `shuttle attach` joins it."),
-            Some(Phase::Limited) => format!("It has reached a usage limit{why}."),
-            _ if self.is_notable => self.reason.clone(),
-            Some(Phase::Waiting) => "Its turn has ended.".to_owned(),
-            Some(Phase::Working) => "It is working.".to_owned(),
-            _ => String::new(),
+            Phase::Attention => format!("It needs you{why}; `shuttle attach` joins it."),
+            Phase::Limited => format!("It has reached a usage limit{why}."),
+            Phase::Waiting if is_thread => {
+                "Its turn has ended; `shuttle reply` starts another.".to_owned()
+            }
+            Phase::Waiting => "Its turn has ended; `shuttle attach` joins it.".to_owned(),
+            Phase::Working => "It is working.".to_owned(),
+            Phase::Unknown => return None,
+        })
+    }
+
+    pub(super) fn cells(&self) -> [String; 6] {
+        let is_stuck = matches!(self.phase, Some(Phase::Attention | Phase::Limited));
+        let note = &match self.is_notable && !is_stuck {
+            true => self.reason.clone(),
+            false => self.activity().unwrap_or_default(),
         };
         let (next_due, agent) = (self.next_due_at.as_deref(), self.agent.as_deref());
         [
