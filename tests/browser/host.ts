@@ -14,6 +14,7 @@ const BIN_DIR = process.env.E2E_BIN_DIR ?? resolve(import.meta.dirname, "../../t
 /** `finisher` works until the test writes `project/go`. */
 const AGENTS = {
   idler: "exec cat",
+  asker: `echo '{"phase": "attention", "reason": "asks to run <b>make</b>"}' | shuttle hook event; exec cat`,
   crasher: "echo 'no space left for the cache'; exit 3",
   finisher: `until [ -e go ]; do sleep 0.05; done
 fiber=$(basename "$SHUTTLE_FIBER_PATH" .md)

@@ -82,3 +82,16 @@ test("a page on another port can neither write to the daemon nor follow it", asy
   expect(stream).toBe("error");
   expect(host.fiberText("task")).toContain("status: open");
 });
+
+test("a worker that needs the user comes first, and says what for", async ({ board, host }) => {
+  host.addTask("asks", { agent: "asker" });
+  host.addTask("later");
+  await board.open();
+  for (const id of ["asks", "later"]) {
+    await board.card("drafts", id).getByRole("button", { name: "Start" }).click();
+    await expect(board.card("inFlight", id)).toHaveAttribute("data-reason", "running");
+  }
+  const first = board.column("inFlight").locator("[data-card]").first();
+  await expect(first).toContainText("Needs you");
+  await expect(first.locator("[data-phase-reason]")).toHaveText("Asks to run <b>make</b>");
+});

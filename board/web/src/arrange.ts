@@ -15,7 +15,7 @@ function urgency({ row, pending }: Placed): number {
   if (pending) return 0;
   if (row.runtime?.phase === "attention") return 1;
   if (row.card.reason.is_hold && !WAITING_IN_LINE.includes(row.card.reason.code)) return 2;
-  if (row.runtime?.phase === "waiting") return 3;
+  if (row.runtime?.phase === "waiting" || row.runtime?.phase === "limited") return 3;
   return row.card.reason.is_hold ? 5 : 4;
 }
 

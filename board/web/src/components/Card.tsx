@@ -78,6 +78,12 @@ export const Card = memo(({ row, pending, isAway }: Props) => {
           </span>
         </p>
       )}
+      {!pending && runtime?.phase_reason && (
+        <p class={runtime.phase === "working" ? "why" : "why held"} data-phase-reason>
+          <Glyph name={runtime.phase === "attention" ? "held" : "scheduled"} />
+          <span>{runtime.phase_reason.replace(/^./, (first) => first.toUpperCase())}</span>
+        </p>
+      )}
       {crash && (!runtime || isOpen) && <Crash run={crash} />}
       <footer>
         <p class="facts">
