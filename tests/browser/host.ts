@@ -24,6 +24,7 @@ shuttle close "$fiber"`,
 
 export interface Task {
   name?: string;
+  kind?: "oneshot" | "pinned" | "standing";
   status?: string;
   outcome?: string;
   agent?: string;
@@ -75,12 +76,14 @@ export class Host {
     this.write(`home/.config/shuttle/${name}.json`, JSON.stringify(value));
   }
 
-  addTask(id: string, { name = id, status = "open", outcome, agent = "idler", projectDir }: Task = {}) {
+  addTask(id: string, { name = id, kind = "oneshot", status = "open", outcome, agent = "idler", projectDir }: Task = {}) {
     const lines = [
       `name: ${JSON.stringify(name)}`,
       `status: ${status}`,
       ...(outcome ? [`outcome: ${JSON.stringify(outcome)}`] : []),
       "shuttle:",
+      `  kind: ${kind}`,
+      ...(kind === "standing" ? ['  schedule: { expr: "0 9 1 1 *", tz: UTC }'] : []),
       "  host: workstation",
       `  agent: ${agent}`,
       `  project_dir: ${projectDir ?? join(this.root, "project")}`,

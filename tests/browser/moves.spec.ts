@@ -32,6 +32,19 @@ test("dragging back to Drafts stops the worker, and Discard keeps the file", asy
   await expect.poll(() => host.fiberText("task")).toContain("tempered: false");
 });
 
+test("one press runs a role, whether it is parked or in review", async ({ board, host, page }) => {
+  host.addTask("parked", { kind: "pinned" });
+  for (const kind of ["pinned", "standing"] as const) host.addTask(kind, { kind, status: "closed" });
+  await board.open();
+  for (const id of ["pinned", "standing"]) {
+    await board.card("awaitingReview", id).getByRole("button", { name: "More" }).click();
+    await board.card("awaitingReview", id).getByRole("button", { name: "Run again" }).click();
+  }
+  await page.getByRole("link", { name: "Roles" }).click();
+  await board.card("pinned", "parked").getByRole("button", { name: "Start" }).click();
+  await expect.poll(() => host.workers()).toHaveLength(3);
+});
+
 test("keys do what drags do, and the focus stays in the column", async ({ board, host, page }) => {
   for (const id of ["a", "b"]) host.addTask(id, { status: "closed" });
   host.addTask("draft");

@@ -2,7 +2,7 @@
 import { useLayoutEffect, useState } from "preact/hooks";
 
 import { post } from "./api/post";
-import type { Daemon, Row, StreamMessage, Target, TransitionRequest } from "./api/types";
+import type { Daemon, DispatchRequest, Row, StreamMessage, Target, TransitionRequest } from "./api/types";
 import { MOVES, moveLabel } from "./vocabulary";
 
 export interface PendingMove {
@@ -84,6 +84,16 @@ export function openMoves(key: string): readonly Target[] {
   return isBusy ? [] : (state.rows.get(key)?.card.moves ?? []);
 }
 
+/** A transition only arms a role, which then waits to be asked or for its schedule. So a role is dispatched. */
+function send({ fiber, card }: Row, target: Target) {
+  const block = (fiber as { shuttle?: { kind?: unknown; mode?: unknown } | null }).shuttle;
+  const kind = String(block?.kind ?? block?.mode).toLowerCase();
+  const isRun = target === "inFlight" && (kind === "pinned" || (kind === "standing" && card.column !== "drafts"));
+  return isRun
+    ? post("/dispatch", { fiber_id: card.address, ad_hoc: true } satisfies DispatchRequest)
+    : post("/transition", { fiber_id: card.address, target } satisfies TransitionRequest);
+}
+
 /** Shows the move at once, and takes it back with the reason if the daemon refuses. */
 export async function move(key: string, target: Target) {
   const row = state.rows.get(key);
@@ -91,8 +101,7 @@ export async function move(key: string, target: Target) {
   const attempt: PendingMove = { target, at: Date.now() };
   update({ pending: new Map(state.pending).set(key, attempt) });
 
-  const request: TransitionRequest = { fiber_id: row.card.address, target };
-  const outcome = await post("/transition", request);
+  const outcome = await send(row, target);
   const pending = new Map(state.pending);
   if (pending.get(key) === attempt) {
     if (outcome.ok) pending.set(key, { ...attempt, revision: outcome.revision });

@@ -5,6 +5,7 @@ type Schemas = components["schemas"];
 
 export type Column = Schemas["Column"];
 export type Daemon = Schemas["DaemonSummary"];
+export type DispatchRequest = Schemas["DispatchRequest"];
 export type LastRun = Schemas["LastRun"];
 export type Row = Schemas["Row"];
 export type StreamMessage = Schemas["StreamMessage"];
