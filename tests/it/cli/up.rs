@@ -65,6 +65,21 @@ fn workers_do_not_pass_for_the_agent_that_ran_up() {
 }
 
 #[test]
+fn a_daemon_that_a_worker_started_outlives_that_worker() {
+    let sandbox = Sandbox::with_puppet();
+    shuttle(&sandbox, "up").ok();
+    sandbox.add_task("task", "puppet");
+    let worker = sandbox.started("task", 1);
+    shuttle(&sandbox, "daemon stop").ok();
+    sandbox.tell(&worker, "shuttle up; echo done > up");
+    wait_until("the worker has run it", || {
+        !sandbox.read("project/up").is_empty()
+    });
+    shuttle(&sandbox, "pause task").ok();
+    shuttle(&sandbox, "daemon status").ok();
+}
+
+#[test]
 fn up_adds_a_second_project_to_the_running_daemon() {
     let sandbox = Sandbox::new();
     let _daemon = sandbox.start_daemon();

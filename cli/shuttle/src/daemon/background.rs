@@ -7,6 +7,7 @@ use std::process::{Child, Command, Stdio};
 use std::time::Duration;
 
 use anyhow::{Context as _, Result, bail};
+use config::program::{FIBER_PATH_VARIABLE, RUN_VARIABLE};
 use config::{Env, Paths};
 
 use super::lock::Holder;
@@ -78,6 +79,9 @@ fn spawn_detached(env: &Env, log: &File, flags: &[&str]) -> Result<Child> {
         .env_clear()
         .envs(env.vars())
         .envs(settings.filter_map(|(name, value)| Some((name, value?))))
+        // If a worker starts it, stopping that worker must not end it.
+        .env_remove(RUN_VARIABLE)
+        .env_remove(FIBER_PATH_VARIABLE)
         .current_dir(env.home())
         .stdin(Stdio::null())
         .stdout(log.try_clone()?)
