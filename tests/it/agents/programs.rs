@@ -18,6 +18,12 @@ fn any_program_can_report_its_state() {
 
     report(json!({"phase": "attention", "reason": "which\nbranch?"}));
     wait_for_phase(&sandbox, "attention", "which branch?");
+    assert!(
+        sandbox
+            .shuttle(["doctor"])
+            .stdout
+            .contains("1 waiting for you")
+    );
     report(json!({"hook_event_name": "PreToolUse"}));
     wait_for_phase(&sandbox, "working", "");
 

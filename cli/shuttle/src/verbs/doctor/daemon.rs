@@ -106,6 +106,15 @@ fn check_state(state: &Value, findings: &mut Findings) {
             format!("changes are found up to 15 s late: {cause}"),
         );
     }
+    let is_stuck = |row: &&Value| row["phase"] == "attention" || row["phase"] == "limited";
+    match rows(&state["eligible"]).iter().filter(is_stuck).count() {
+        0 => {}
+        stuck => findings.advise(
+            "workers",
+            format!("{stuck} waiting for you, or at a usage limit"),
+            "`shuttle ps` says which, and why.",
+        ),
+    }
     match rows(&state["pending_launch"]).len() {
         0 => {}
         held => findings.advise(
