@@ -71,7 +71,7 @@ pub struct Index {
 impl Index {
     /// Reads the stores once, for a command that has no daemon to ask.
     pub fn read(configured: &[PathBuf]) -> Self {
-        Self::read_with(configured, |dir| Store::open(dir))
+        Self::read_with(configured, Store::open)
     }
 
     /// Like [`read`](Self::read), for a caller that says where a store's cache is.
