@@ -147,6 +147,13 @@ fn a_file_that_vanishes_or_moves_kills_no_worker_and_starts_no_other() {
     let worker = sandbox.started("docs", 1);
     let text = sandbox.fiber_text("docs");
 
+    let mut elsewhere = sandbox.command("shuttle");
+    elsewhere
+        .arg("status")
+        .current_dir(sandbox.root())
+        .env("SHUTTLE_STORES", sandbox.root().join("tmp"));
+    assert!(!e2e::Run::of(&mut elsewhere).stdout.contains("docs"));
+
     std::fs::remove_dir_all(sandbox.project().join(".felt/docs")).unwrap();
     wait_until("the card is gone", || {
         sandbox.get("/fibers/composite").ok()["fibers"] == json!([])

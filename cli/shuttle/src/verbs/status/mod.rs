@@ -5,8 +5,9 @@ use std::io::IsTerminal;
 use std::time::Duration;
 
 use anyhow::{Result, ensure};
-use dispatch::Overview;
-use lifecycle::{Ending, Key, Reason};
+use dispatch::{Card, LiveWorker, Overview};
+use fiber::Fiber;
+use lifecycle::{Ending, Reason};
 use serde_json::Value;
 use stores::Index;
 
@@ -84,25 +85,12 @@ fn all(args: &Args, context: &Context) -> Result<Report> {
     let mut rows: Vec<_> = cards
         .map(|card| Row::new(card, &overview, &daemon))
         .collect();
-    // Under -C, the other stores' workers have no card either.
-    if context.store_dir.is_none() {
-        let has_card = |key: &Key| {
-            let mut shown = overview
-                .cards
-                .iter()
-                .filter(|card| card.reason != Reason::Unmanaged);
-            shown.any(|card| {
-                card.worker
-                    .as_ref()
-                    .is_some_and(|worker| worker.key == *key)
-            })
-        };
-        let lost = overview
-            .workers
-            .values()
-            .filter(|worker| !has_card(&worker.key));
-        rows.extend(lost.map(|worker| Row::without_task(worker)));
-    }
+    let lost = overview.workers.values().filter(|worker| {
+        let in_listed_store =
+            context.store_dir.is_none() || overview.index.listing(&worker.run.store).is_some();
+        in_listed_store && has_lost_its_task(worker, &overview)
+    });
+    rows.extend(lost.map(|worker| Row::without_task(worker)));
     rows.sort_by(|a, b| a.fiber_id.cmp(&b.fiber_id));
     if args.include_orphans {
         let sessions = super::ps::sessions(&overview, None).into_iter();
@@ -130,6 +118,19 @@ fn all(args: &Args, context: &Context) -> Result<Report> {
         _ => output::table(std::iter::once(header).chain(rows.iter().map(Row::cells))),
     };
     Ok((serde_json::to_value(&rows)?, text, problems(&overview)))
+}
+
+/// A worker with no card may only be in a store that is not listed, so its file is asked too.
+fn has_lost_its_task(LiveWorker { key, run, .. }: &LiveWorker, overview: &Overview) -> bool {
+    let is_its = |card: &Card| {
+        card.reason != Reason::Unmanaged
+            && card
+                .worker
+                .as_ref()
+                .is_some_and(|worker| worker.key == *key)
+    };
+    let is_task = |fiber: Fiber| fiber.extras.contains_key("shuttle");
+    !overview.cards.iter().any(is_its) && !Fiber::read(&run.path, &run.fiber_id).is_ok_and(is_task)
 }
 
 fn one(query: &str, context: &Context) -> Result<Report> {

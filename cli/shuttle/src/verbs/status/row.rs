@@ -171,7 +171,7 @@ impl Row {
             session: run.tmux_session().map(str::to_owned),
             thread_id: run.thread_id().map(str::to_owned),
             reason_code: "task_missing".to_owned(),
-            reason: format!("Its fiber, block or store is gone, but its worker runs on; {remedy}."),
+            reason: format!("Its fiber or its block is gone, but its worker runs on; {remedy}."),
             is_notable: true,
             ..Self::default()
         }
