@@ -4,6 +4,8 @@ pub(crate) mod background;
 pub(crate) mod keeper;
 pub(crate) mod lock;
 mod log;
+#[cfg(target_env = "gnu")]
+mod memory;
 
 use anyhow::Result;
 use config::Env;
@@ -20,6 +22,8 @@ const ASYNC_THREADS: usize = 2;
 
 /// Runs until a signal stops it or the tree gives up. Workers outlive it either way.
 pub(crate) fn run(env: &Env) -> Result<()> {
+    #[cfg(target_env = "gnu")]
+    memory::share_one_arena();
     log::init(env)?;
     Tmux::require(env)?;
     // Dropped last, so that the next daemon finds the socket free.
@@ -49,6 +53,8 @@ async fn serve(settings: Settings, bound: board::Bound, lock: &DaemonLock) -> Re
         .child(control.branch())
         .child(fleet.branch())
         .child(board::branch(bound, control.clone(), fleet, view.clone()));
+    #[cfg(target_env = "gnu")]
+    let root = root.child(memory::trimmer());
     let tree = Tree::start_with_view(root, view).await?;
 
     let run = async {
