@@ -42,19 +42,17 @@ impl Feeds {
 pub(crate) struct Feed {
     pub(crate) overview: Arc<Overview>,
     pub(crate) summary: DaemonSummary,
-    /// Grows whenever a row or the summary changes.
-    pub(crate) revision: u64,
     /// A hash of the rows.
     pub(crate) digest: u64,
     rows: Vec<Arc<WrittenRow>>,
 }
 
-struct WrittenRow {
-    card: Card,
+pub(crate) struct WrittenRow {
+    pub(crate) card: Card,
     address: Option<String>,
     id: String,
-    json: Box<RawValue>,
-    digest: u64,
+    pub(crate) json: Box<RawValue>,
+    pub(crate) digest: u64,
 }
 
 impl Feed {
@@ -99,13 +97,9 @@ impl Feed {
             DaemonSummary::of(&overview),
             digest(rows.iter().map(|row| row.digest)),
         );
-        let revision = previous.map_or(1, |old| {
-            old.revision + u64::from(old.digest != digest || old.summary != summary)
-        });
         Self {
             overview,
             summary,
-            revision,
             digest,
             rows,
         }
@@ -128,35 +122,15 @@ impl Feed {
         self.rows.iter().map(|row| &*row.json).collect()
     }
 
-    /// The rows that are this host's to show a fleet: not those of armed fibers that name no host.
-    pub(crate) fn owned_rows(&self) -> Vec<&RawValue> {
-        let owned = self.rows.iter().filter(|row| {
-            row.card
-                .entry
-                .is_in_feed_of(&self.overview.settings.host_id)
-        });
-        owned.map(|row| &*row.json).collect()
+    pub(crate) fn written(&self) -> impl Iterator<Item = &Arc<WrittenRow>> {
+        self.rows.iter()
     }
 
-    /// The rows that are new or different, and the keys of those that are gone.
-    pub(crate) fn changes_since(&self, earlier: &Self) -> (Vec<&RawValue>, Vec<String>) {
-        let mut old = earlier.by_file();
-        let mut is_changed = |row: &WrittenRow| {
-            old.remove(row.card.task().path.as_os_str())
-                .is_none_or(|old| old.digest != row.digest)
-        };
-        let changed = self
-            .rows
-            .iter()
-            .filter(|row| is_changed(row))
-            .map(|row| &*row.json)
-            .collect();
-        (
-            changed,
-            old.into_keys()
-                .map(|path| path.to_string_lossy().into_owned())
-                .collect(),
-        )
+    /// The rows that are this host's to show a fleet: not those of armed fibers that name no host.
+    pub(crate) fn owned(&self) -> impl Iterator<Item = &Arc<WrittenRow>> {
+        let host = &self.overview.settings.host_id;
+        self.written()
+            .filter(|row| row.card.entry.is_in_feed_of(host))
     }
 }
 

@@ -3,21 +3,25 @@
 //! [`bind`] takes the socket at boot, and [`branch`] gives the `api` branch of the tree. Routes read
 //! the dispatcher's overview or hand a request to its `Control`. They decide nothing themselves.
 
+mod composite;
 mod error;
 mod feed;
 mod guard;
 mod listener;
 mod origin;
 mod page;
+mod relay;
 mod routes;
 mod row;
 mod socket;
 mod summary;
+mod view;
+mod whereabouts;
 
 use std::sync::{Arc, OnceLock};
 
 use dispatch::Control;
-use fleet::{Fleet, PeerGate};
+use fleet::{Fleet, Links, PeerGate};
 use jiff::Timestamp;
 use runtime::{Child, Supervisor, TreeView};
 
@@ -25,6 +29,7 @@ pub use routes::openapi;
 pub use socket::{BindError, Bound, bind};
 
 use crate::feed::Feeds;
+use crate::view::{View, Views};
 
 /// The level of upstream's agreement between a daemon and its command line that this one keeps.
 pub const CONTRACT: u32 = 6;
@@ -34,15 +39,29 @@ struct Api {
     bound: Bound,
     control: Control,
     fleet: Fleet,
+    links: Links,
     tree: TreeView,
     feeds: Feeds,
+    views: Views,
     ready_at: OnceLock<Timestamp>,
+}
+
+impl Api {
+    fn view(&self) -> Arc<View> {
+        self.views.current(&self.feeds, &self.links)
+    }
 }
 
 /// The `api` branch: the gate, then the listener, which goes down with it.
 ///
 /// Start the tree with `Tree::start_with_view` and the same `tree`, so that `/tree` can show it.
-pub fn branch(bound: Bound, control: Control, fleet: Fleet, tree: TreeView) -> Supervisor {
+pub fn branch(
+    bound: Bound,
+    control: Control,
+    fleet: Fleet,
+    links: Links,
+    tree: TreeView,
+) -> Supervisor {
     let gate = PeerGate::default();
     let gatekeeper = gate.child(bound.policy);
     let api = Arc::new(Api {
@@ -50,6 +69,8 @@ pub fn branch(bound: Bound, control: Control, fleet: Fleet, tree: TreeView) -> S
         bound,
         control,
         fleet,
+        links,
+        views: Views::default(),
         tree,
         ready_at: OnceLock::new(),
     });

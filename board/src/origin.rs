@@ -8,6 +8,7 @@ use serde::Deserialize;
 
 use crate::Api;
 use crate::error::{ApiError, read_body};
+use crate::relay::Hop;
 
 type Shared = State<std::sync::Arc<Api>>;
 
@@ -23,8 +24,15 @@ impl Api {
     }
 }
 
-/// The request as it came, and the host that it names if that is not this one.
-async fn other_host(api: &Api, request: Request) -> Result<(Request, Option<String>), ApiError> {
+enum Routed {
+    Here(Request),
+    /// It names no host of the fleet.
+    Unknown(Request, String),
+    Answered(Response),
+}
+
+/// Passes a request on if it names a member of the fleet.
+async fn route(api: &Api, request: Request) -> Result<Routed, ApiError> {
     let (head, body) = request.into_parts();
     let bytes = read_body(Request::from_parts(head.clone(), body)).await?;
     // What is wrong with the rest of a request is for its route to say.
@@ -35,10 +43,13 @@ async fn other_host(api: &Api, request: Request) -> Result<(Request, Option<Stri
         false => serde_json::from_slice::<Addressed>(&bytes).ok(),
     };
     let origin = addressed.unwrap_or_default().origin;
-    Ok((
-        Request::from_parts(head, bytes.into()),
-        origin.filter(|origin| !api.is_here(origin)),
-    ))
+    let Some(origin) = origin.filter(|origin| !api.is_here(origin)) else {
+        return Ok(Routed::Here(Request::from_parts(head, bytes.into())));
+    };
+    Ok(match api.fleet.member(origin.trim()) {
+        Some(member) => Routed::Answered(Hop::new(head, bytes).relay(api, &member).await),
+        None => Routed::Unknown(Request::from_parts(head, bytes.into()), origin),
+    })
 }
 
 /// For routes about a fiber or file, which can tell for themselves whether it is this host's.
@@ -47,14 +58,17 @@ pub(crate) async fn for_owner(
     request: Request,
     next: Next,
 ) -> Result<Response, ApiError> {
-    let (request, other) = other_host(&api, request).await?;
-    if let Some(origin) = other {
-        tracing::warn!(
-            ?origin,
-            "a request names an unknown host, and is handled here"
-        );
-    }
-    Ok(next.run(request).await)
+    Ok(match route(&api, request).await? {
+        Routed::Here(request) => next.run(request).await,
+        Routed::Unknown(request, origin) => {
+            tracing::warn!(
+                ?origin,
+                "a request names an unknown host, and is handled here"
+            );
+            next.run(request).await
+        }
+        Routed::Answered(response) => response,
+    })
 }
 
 /// For routes about a host, where acting on the wrong one would go unnoticed.
@@ -63,9 +77,10 @@ pub(crate) async fn for_host(
     request: Request,
     next: Next,
 ) -> Result<Response, ApiError> {
-    match other_host(&api, request).await? {
-        (request, None) => Ok(next.run(request).await),
-        (_, Some(origin)) => Err(unknown_host(&api, &origin)),
+    match route(&api, request).await? {
+        Routed::Here(request) => Ok(next.run(request).await),
+        Routed::Unknown(_, origin) => Err(unknown_host(&api, &origin)),
+        Routed::Answered(response) => Ok(response),
     }
 }
 

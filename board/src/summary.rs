@@ -30,6 +30,12 @@ struct QuarantineSummary {
 }
 
 impl DaemonSummary {
+    pub(crate) fn quarantined(&self) -> usize {
+        self.quarantine
+            .as_ref()
+            .map_or(0, |quarantine| quarantine.held)
+    }
+
     pub(crate) fn of(overview: &Overview) -> Self {
         let settings = &overview.settings;
         let of_stores = overview
@@ -63,7 +69,7 @@ impl DaemonSummary {
 #[derive(Serialize, ToSchema)]
 pub(crate) struct Cache {
     /// `fresh`, or `partial` if a store could not be read in full.
-    state: &'static str,
+    pub(crate) state: &'static str,
     #[schema(value_type = String)]
     refreshed_at: Timestamp,
     entries: usize,

@@ -14,22 +14,22 @@ use serde_json::json;
 use crate::store::{Spec, read_floor};
 use crate::table::{Floor, heading, median, row, time};
 
-const RUNS: usize = 21;
+pub(crate) const RUNS: usize = 21;
 const BURST: usize = 50;
 const QUIET_WORKERS: usize = 30;
 /// Left between samples, so that one's tail is not timed as part of the next.
 const GAP: Duration = Duration::from_millis(100);
 
 /// A host whose default agent reports its first action down one pipe, then obeys another.
-struct Rig {
-    sandbox: Sandbox,
+pub(crate) struct Rig {
+    pub(crate) sandbox: Sandbox,
     drafts: Vec<String>,
     starts: BufReader<File>,
     orders: File,
 }
 
 impl Rig {
-    fn new(spec: &Spec) -> Self {
+    pub(crate) fn new(spec: &Spec) -> Self {
         let sandbox = Sandbox::new();
         let pipe = |name: &str| {
             let path = sandbox.project().join(name);
@@ -75,7 +75,7 @@ impl Rig {
         (began.elapsed(), pids)
     }
 
-    fn launch_bare(&mut self, count: usize) -> Duration {
+    pub(crate) fn launch_bare(&mut self, count: usize) -> Duration {
         let (took, pids) = self.until_started(count, |rig| {
             for _ in 0..count {
                 time(rig.sandbox.command("tmux").args([
@@ -188,7 +188,7 @@ pub(crate) fn measure_reactions(spec: &Spec) {
     );
     floor.report(
         "A file edit → a WebSocket client has it",
-        median(edits_streamed(&rig)),
+        median(edits_streamed(&rig, &rig.sandbox)),
         Some(6.0),
     );
 
@@ -234,17 +234,15 @@ fn measure_start(rig: &Rig) {
     floor.report("Start → the full feed answers", median(starts), Some(4.0));
 }
 
-fn edits_streamed(rig: &Rig) -> Vec<Duration> {
-    let url = format!(
-        "{}/api/v1/stream",
-        rig.sandbox.url().replacen("http", "ws", 1)
-    );
+/// How long edits on the rig's host take to reach a client of `board`.
+pub(crate) fn edits_streamed(rig: &Rig, board: &Sandbox) -> Vec<Duration> {
+    let url = format!("{}/api/v1/stream", board.url().replacen("http", "ws", 1));
     let (mut socket, _) = tungstenite::connect(url).expect("open the stream");
     socket.read().expect("read the snapshot");
     let edit = |run: usize| {
         let (id, mark) = (
             rig.drafts[run % rig.drafts.len()].as_str(),
-            format!("edit{run}x"),
+            format!("edit{}x", fastrand::u32(..)),
         );
         let text = rig
             .sandbox

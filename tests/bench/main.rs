@@ -2,6 +2,7 @@
 
 mod daemon;
 mod felt;
+mod fleet;
 mod store;
 mod table;
 
@@ -26,6 +27,8 @@ enum Table {
     Daemon,
     /// Takes a minute
     Idle,
+    /// Starts 50 daemons
+    Fleet,
 }
 
 fn main() {
@@ -39,6 +42,7 @@ fn main() {
         match table {
             Table::Felt => felt::measure(&args.store, args.peer.as_deref()),
             Table::Daemon => daemon::measure_reactions(&args.store),
+            Table::Fleet => fleet::measure(&args.store),
             Table::Idle => daemon::measure_idle(&args.store),
         }
     }

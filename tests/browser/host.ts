@@ -39,11 +39,14 @@ export class Host {
   private readonly env: Record<string, string>;
   private daemon: ChildProcess | undefined;
 
-  static async create(): Promise<Host> {
-    return new Host(await claimPort());
+  static async create(name = "workstation"): Promise<Host> {
+    return new Host(await claimPort(), name);
   }
 
-  private constructor(private readonly claim: Socket) {
+  private constructor(
+    private readonly claim: Socket,
+    readonly name: string,
+  ) {
     const { port } = claim.address();
     this.url = `http://127.0.0.1:${port}`;
     this.env = {
@@ -51,7 +54,7 @@ export class Host {
       PATH: `${BIN_DIR}:${process.env.PATH}`,
       SHELL: "/bin/sh",
       TMUX_TMPDIR: this.root,
-      SHUTTLE_HOST: "workstation",
+      SHUTTLE_HOST: name,
       SHUTTLE_PORT: String(port),
       SHUTTLE_TAILSCALE: join(this.root, "no-tailscale"),
     };
@@ -84,7 +87,7 @@ export class Host {
       "shuttle:",
       `  kind: ${kind}`,
       ...(kind === "standing" ? ['  schedule: { expr: "0 9 1 1 *", tz: UTC }'] : []),
-      "  host: workstation",
+      `  host: ${this.name}`,
       `  agent: ${agent}`,
       `  project_dir: ${projectDir ?? join(this.root, "project")}`,
     ];

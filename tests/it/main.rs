@@ -6,6 +6,7 @@ mod capture;
 mod cli;
 mod discovery;
 mod dispatch;
+mod fleet;
 mod harnesses;
 mod history;
 mod imports;

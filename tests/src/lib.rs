@@ -11,6 +11,7 @@
 //! ```
 
 mod binaries;
+mod cable;
 mod daemon;
 mod harnesses;
 mod http;
@@ -22,6 +23,7 @@ pub mod tailnet;
 mod wait;
 
 pub use binaries::{binary, find_program, workspace_root};
+pub use cable::Cable;
 pub use daemon::Daemon;
 pub use http::Response;
 pub use mock_model::MockModel;

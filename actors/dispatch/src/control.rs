@@ -6,7 +6,7 @@ use std::sync::{Arc, Mutex, MutexGuard, PoisonError};
 use std::time::Duration;
 
 use jiff::Timestamp;
-use lifecycle::{Action, Activity, Key, Launch, Liveness, Run, Target, Verb};
+use lifecycle::{Action, Activity, Claims, Key, Launch, Liveness, Run, Target, Verb};
 use runtime::{Child, Handle, Supervisor};
 use stores::{Index, LiveSettings, Location, Stores};
 use tokio::sync::watch;
@@ -33,13 +33,18 @@ struct Shared {
     /// What each run's watcher last reported, by the run's token.
     activity: Mutex<HashMap<String, Activity>>,
     bells: Arc<Bells>,
+    claims: watch::Receiver<Arc<Claims>>,
     overview: watch::Sender<Arc<Overview>>,
     dispatcher: Handle<Message>,
 }
 
 impl Control {
     /// Call it once for each boot, with the data directory locked.
-    pub fn new(settings: LiveSettings, stores: Stores) -> Self {
+    pub fn new(
+        settings: LiveSettings,
+        stores: Stores,
+        claims: watch::Receiver<Arc<Claims>>,
+    ) -> Self {
         let site = Site::new(settings.current());
         Self(Arc::new(Shared {
             pulse: Mutex::new(Pulse::at_boot(&site, Timestamp::now())),
@@ -47,6 +52,7 @@ impl Control {
             dispatcher: Handle::new(),
             activity: Mutex::default(),
             bells: Bells::new(),
+            claims,
             site,
             settings,
             stores,
@@ -103,7 +109,14 @@ impl Control {
 
     /// This machine, under the settings now in force.
     pub fn site(&self) -> Site {
-        self.0.site.with_settings(self.0.settings.current())
+        Site {
+            claims: self.0.claims.borrow().clone(),
+            ..self.0.site.with_settings(self.0.settings.current())
+        }
+    }
+
+    pub(crate) fn claims(&self) -> watch::Receiver<Arc<Claims>> {
+        self.0.claims.clone()
     }
 
     pub async fn apply(&self, fiber: &str, verb: Verb) -> Result<Applied, Error> {

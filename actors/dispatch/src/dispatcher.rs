@@ -79,6 +79,7 @@ impl Actor for Dispatcher {
         let (control, tasks) = (&self.control, &self.tasks);
         tasks.send_on_change(control.stores().subscribe(), || Message::Wake);
         tasks.send_on_change(control.settings().subscribe(), || Message::Wake);
+        tasks.send_on_change(control.claims(), || Message::Wake);
         tasks.send_every(BEAT, || Message::Beat);
         tasks.spawn(search_for_strays(
             control.clone(),

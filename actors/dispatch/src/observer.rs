@@ -76,6 +76,7 @@ impl Observer {
             .map(|entry| entry.task.clone())
             .collect();
         world.duplicates = index.duplicates().clone();
+        world.claims = site.claims.clone();
         world.records = self.records.clone();
         world.damaged_records = self.damaged.clone();
         world.stray_sessions = self.stray_sessions.clone();

@@ -56,6 +56,11 @@ impl Card {
         Target::open_to(self.task(), self.worker.is_some())
     }
 
+    /// The run that has begun here and is not settled yet, whether or not its worker lives.
+    pub fn open_run(&self) -> Option<&Run> {
+        self.record.as_ref()?.run.as_ref()
+    }
+
     /// The last run that ended here, with its exit status and last output.
     pub fn last_run(&self) -> Option<&PastRun> {
         self.record.as_ref()?.last.as_ref()

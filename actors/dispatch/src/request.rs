@@ -5,7 +5,7 @@ use std::time::{Duration, Instant};
 use jiff::Timestamp;
 use lifecycle::{
     Axes, Context, Edit, Exit, Key, Launch, Liveness, Reason, Refusal, RefusalCode, ResumeMode,
-    Run, Task, Verb, admit,
+    Run, Task, Verb, admit, conclude_for_move,
 };
 use stores::{Location, LockedTask};
 
@@ -38,6 +38,7 @@ impl Site {
             }
             locked => locked?,
         };
+        let is_move = matches!(verb, Verb::Move { .. });
         let mut applied = self.apply_locked(&mut locked, location, verb)?;
         if locked
             .record
@@ -52,6 +53,13 @@ impl Site {
                     applied.summary = format!("{}, but {error}", applied.summary)
                 }
                 Err(error) => return Err(error),
+            }
+        }
+        if is_move {
+            let fiber = LockedTask::open(location)?;
+            let (host, now) = (&self.settings.host_id, Timestamp::now());
+            if let Some(edit) = conclude_for_move(fiber.task(), &locked.record, host, now) {
+                applied.task = fiber.commit(&[edit])?;
             }
         }
         Ok(applied)
@@ -103,7 +111,10 @@ impl Site {
         location: &Location,
         mut verb: Verb,
     ) -> Result<(Task, Applied), Error> {
-        if let Some(dir) = verb.project_dir_mut() {
+        // Only that host can check a directory of its own.
+        let is_for_other = matches!(&verb, Verb::Install { host: Some(host), .. } if *host != self.settings.host_id);
+        let is_here = |dir: &&mut String| !(is_for_other && dir.starts_with(['/', '~']));
+        if let Some(dir) = verb.project_dir_mut().filter(is_here) {
             *dir = resolve_project_dir(self.env(), dir)?
                 .to_string_lossy()
                 .into_owned();
@@ -143,6 +154,10 @@ impl Site {
             &self.settings.host_id,
             Timestamp::now(),
         )?;
+        let host = &self.settings.host_id;
+        if let Some(reason) = self.claims.hold(&task, host, Some(Timestamp::MAX)) {
+            return Err(Refusal::new(RefusalCode::NotDueOrBlocked, reason).into());
+        }
         if launch.is_forced() {
             task = self.arm_for_launch(&mut locked, task, launch)?;
         } else if !task.has_uid {

@@ -3,7 +3,7 @@
 use std::sync::Arc;
 
 use config::{Env, Paths};
-use lifecycle::{Key, Liveness, Node, Run, Task};
+use lifecycle::{Claims, Key, Liveness, Node, Run, Task};
 use stores::{Location, Settings};
 
 use crate::app::Sightings;
@@ -22,6 +22,8 @@ pub struct Site {
     pub(crate) processes: Processes,
     pub(crate) node: Node,
     pub(crate) sightings: Sightings,
+    /// Empty outside the daemon, which alone hears from other hosts.
+    pub(crate) claims: Arc<Claims>,
 }
 
 impl Site {
@@ -32,6 +34,7 @@ impl Site {
             records: Records::new(History::new(settings.env.clone())),
             node: processes.node(),
             sightings: Sightings::default(),
+            claims: Arc::default(),
             processes,
             paths,
             settings,

@@ -2,13 +2,14 @@
 //!
 //! [`PeerGate`] judges each connection by the user behind it, and [`check_request`] judges each
 //! request by the web page behind it. [`Fleet`] publishes the other hosts, and its [`Dialer`]
-//! connects to them. The crate knows nothing of fibers or routes.
+//! connects to them. [`Links`] follows their cards. The crate serves no route and starts no worker.
 
 mod caller;
 mod client;
 mod dial;
 mod discovery;
 mod gate;
+mod links;
 mod members;
 mod policy;
 pub mod recovery;
@@ -26,6 +27,9 @@ pub use client::{Limits, RequestError};
 pub use dial::{Dialer, Duplex, PeerStream, Route, TailnetDial};
 pub use discovery::{Answers, Discovery, DiscoveryState, Found, Rejected, Round, Via};
 pub use gate::{Peer, PeerFacts, PeerGate, PeerRefused};
+pub use links::{
+    About, Answer, Health, Link, LinkMessage, Links, PeerFeed, PeerRow, Peers, Transport,
+};
 pub use members::{Fleet, Members};
 pub use policy::{GatePolicy, OwnerError, PolicyError, check_owner};
 pub use request::{RequestRefused, Resource, check_request, is_relayed};

@@ -80,6 +80,14 @@ pub fn settle(
     edits
 }
 
+/// The edit that shows a task's new host that the run which `host` last began is over.
+pub fn conclude_for_move(task: &Task, record: &Record, host: &str, now: Timestamp) -> Option<Edit> {
+    let runtime = &task.block.as_ref()?.runtime;
+    let is_ours = runtime.host.as_deref() == Some(host);
+    (is_ours && task.host() != Some(host) && record.run.is_none() && !runtime.markers.is_clean())
+        .then(|| Edit::conclude(runtime.markers, now))
+}
+
 /// The edits for a role whose run died unrecorded, as under another daemon.
 pub fn conclude_orphan(task: &Task, now: Timestamp) -> Vec<Edit> {
     match task.kind() {

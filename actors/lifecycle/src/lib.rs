@@ -5,6 +5,7 @@
 
 mod block;
 mod capture;
+mod claims;
 mod column;
 mod edit;
 mod ending;
@@ -23,9 +24,10 @@ mod world;
 
 pub use block::{Block, Fault, Kind, Markers, Runtime, Surface};
 pub use capture::{CapturePrompt, admit_claim};
+pub use claims::{Claim, Claims, Contest, HostClaims};
 pub use column::{Action, Column, Target};
 pub use edit::Edit;
-pub use ending::{conclude_orphan, settle};
+pub use ending::{conclude_for_move, conclude_orphan, settle};
 pub use key::{Key, SESSION_SUFFIX};
 pub use place::{Pane, Place, Process, Thread};
 pub use plan::{Plan, Step, Todo, plan};

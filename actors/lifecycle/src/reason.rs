@@ -5,7 +5,7 @@ use std::path::PathBuf;
 
 use jiff::Timestamp;
 
-use crate::{Fault, QuarantineCause, Refused};
+use crate::{Contest, Fault, QuarantineCause, Refused};
 
 #[derive(Clone, Debug, PartialEq, Eq)]
 pub enum Reason {
@@ -39,6 +39,10 @@ pub enum Reason {
     Duplicate(Vec<PathBuf>),
     /// This other host began a run that has not been seen to end.
     ForeignRun(String),
+    /// This other host has, or may have, the same task.
+    Contested(String, Contest),
+    /// It is armed for this other host, whose copy does not say so.
+    Undelivered(String),
     Backoff {
         crashes: u32,
         until: Timestamp,
@@ -81,6 +85,8 @@ impl Reason {
             Self::RolledBack => "rolled_back",
             Self::Duplicate(_) => "duplicate_uid",
             Self::ForeignRun(_) => "foreign_run",
+            Self::Contested(_, contest) => contest.code(),
+            Self::Undelivered(_) => "awaits_sync",
             Self::Backoff { .. } => "backoff",
             Self::Breaker { .. } => "resume_loop",
             Self::Refused(refused) => refused.refusal.code.as_str(),
@@ -182,6 +188,11 @@ impl fmt::Display for Reason {
             Self::ForeignRun(host) => write!(
                 f,
                 "A run began on {host} and has not been seen to end; once it has, `shuttle resume` starts it here."
+            ),
+            Self::Contested(host, contest) => contest.explain(host, f),
+            Self::Undelivered(host) => write!(
+                f,
+                "It is for {host}, which does not have it as its own; `felt sync` here and there delivers it."
             ),
             Self::Backoff { crashes, .. } => write!(
                 f,

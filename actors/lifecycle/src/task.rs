@@ -39,14 +39,9 @@ impl Task {
             key: uid.map_or_else(|| Key::of_path(&fiber.path), Key::of_uid),
             has_uid: uid.is_some(),
             status: fiber.status.clone(),
-            verdict: flag("tempered", fiber.extras.get("tempered"))
-                .ok()
-                .flatten(),
+            verdict: Self::verdict_in(fiber.extras.get("tempered")),
             created_at: fiber.created_at.map(|time| time.timestamp),
-            is_cycle: fiber
-                .tags
-                .iter()
-                .any(|tag| tag.trim().eq_ignore_ascii_case("cycle")),
+            is_cycle: fiber.tags.iter().any(|tag| Self::is_cycle_tag(tag)),
             block: fiber
                 .extras
                 .get("shuttle")
@@ -54,6 +49,14 @@ impl Task {
                 .map(Block::read),
             ..Self::blank(fiber.id.clone(), fiber.path.clone(), store)
         }
+    }
+
+    pub fn verdict_in(tempered: Option<&Value>) -> Option<bool> {
+        flag("tempered", tempered).ok().flatten()
+    }
+
+    pub fn is_cycle_tag(tag: &str) -> bool {
+        tag.trim().eq_ignore_ascii_case("cycle")
     }
 
     /// A task of which only the place is known.

@@ -39,6 +39,12 @@ pub enum Verb {
         project_dir: Option<String>,
         conclude: bool,
     },
+    /// Gives the task to another host, and stops its worker here.
+    Move {
+        host: String,
+        /// On that host, so it is not checked here.
+        project_dir: Option<String>,
+    },
     /// `set-agent` and `set-model`.
     SetAxes(Axes),
     SetOutcome(String),
@@ -85,7 +91,9 @@ pub struct Change {
 pub enum VerbError {
     #[error("{0} has no shuttle block; add one with `shuttle install`, `repeat` or `pin`")]
     NoBlock(String),
-    #[error("{id} belongs to host {owner}, and this is {host}; run the command there")]
+    #[error(
+        "{id} belongs to host {owner}, and this is {host}; run the command there, or have `shuttle fleet` list {owner} here"
+    )]
     Elsewhere {
         id: String,
         owner: String,
@@ -118,7 +126,7 @@ impl Verb {
     pub fn kills(&self) -> bool {
         matches!(
             self,
-            Self::Pause { kill: true } | Self::Close { kill: true, .. }
+            Self::Pause { kill: true } | Self::Close { kill: true, .. } | Self::Move { .. }
         )
     }
 
@@ -131,6 +139,7 @@ impl Verb {
                 | Self::Close { .. }
                 | Self::Accept
                 | Self::Reopen { .. }
+                | Self::Move { .. }
         )
     }
 
@@ -297,6 +306,23 @@ pub fn apply(verb: &Verb, task: &Task, context: &Context<'_>) -> Result<Change, 
                 edits,
             )
         }
+        (Verb::Move { host, .. }, Some(_)) if task.host() == Some(host) => Err(
+            VerbError::WrongState(format!("{id} already belongs to {host}")),
+        ),
+        (Verb::Move { host, .. }, Some(_)) if !config::is_valid_host_id(host) => {
+            Err(VerbError::Invalid(vec![Fault::new(
+                "host",
+                "give the id that `shuttle host` prints there",
+            )]))
+        }
+        (Verb::Move { host, project_dir }, Some(_)) => Ok(Change {
+            edits: [
+                vec![Edit::block("host", Some(host.as_str()))],
+                Axes::in_dir(project_dir).edits(),
+            ]
+            .concat(),
+            summary: format!("Moved {id} to {host}"),
+        }),
         (Verb::SetAxes(axes), Some(block)) => {
             axes.over(block)
                 .resolve_agent(context.agents)

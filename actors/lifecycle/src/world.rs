@@ -8,7 +8,7 @@ use config::Registry;
 use jiff::{SignedDuration, Timestamp};
 use serde::{Deserialize, Serialize};
 
-use crate::{Key, Quarantine, Record, Refusal, Task};
+use crate::{Claims, Key, Quarantine, Record, Refusal, Task};
 
 #[derive(Clone, Debug)]
 pub struct World {
@@ -30,6 +30,7 @@ pub struct World {
     /// Launches that were refused, whose fiber and settings have not changed since.
     pub refused: HashMap<Key, Refused>,
     pub quarantine: Option<Quarantine>,
+    pub claims: Arc<Claims>,
     /// Tasks with a step under way, and whether that step may start a worker.
     pub in_progress: HashMap<Key, bool>,
     /// Tasks whose last step failed, and that get no other for the moment.
@@ -51,6 +52,7 @@ impl World {
             stray_sessions: Vec::new(),
             refused: HashMap::new(),
             quarantine: None,
+            claims: Arc::default(),
             in_progress: HashMap::new(),
             resting: HashSet::new(),
         }

@@ -12,10 +12,11 @@ use axum::response::{IntoResponse, Response};
 use config::DirList;
 use dispatch::{FolderDialog, Overview};
 use fiber::{Fiber, Mounts, Store};
+use fleet::Link;
 use jiff::Timestamp;
 use serde::{Deserialize, Serialize};
-use serde_json::json;
 use serde_json::value::{RawValue, to_raw_value};
+use serde_json::{Value, json};
 use utoipa::{IntoParams, ToSchema};
 
 use super::Shared;
@@ -130,7 +131,7 @@ pub(super) async fn fibers(
         Json(FiberFeed::new(
             &feed.overview,
             Some(cache),
-            feed.owned_rows(),
+            feed.owned().map(|row| &*row.json).collect(),
         )),
     )
         .into_response())
@@ -195,17 +196,23 @@ struct Composite<'a> {
 
 #[derive(Serialize, ToSchema)]
 struct Origin {
+    /// `local` or `remote`.
     kind: &'static str,
     stale: bool,
     fiber_count: usize,
-    cache: Cache,
+    #[schema(value_type = Object)]
+    cache: Value,
+    /// When a remote was last heard from.
+    #[schema(value_type = Option<String>)]
+    last_polled_at: Option<Timestamp>,
+    last_error: Option<String>,
 }
 
-/// Every card of the board, with the host that each came from.
+/// Every card of every host, with the host that each came from. A uid may come from several.
 #[utoipa::path(get, path = "/fibers/composite", responses((status = OK, body = Composite)))]
 pub(super) async fn composite(State(api): Shared) -> Response {
-    let feed = api.feeds.current();
-    let (host, fibers, cache) = (
+    let (feed, peers) = (api.feeds.current(), api.links.peers());
+    let (host, mut fibers, cache) = (
         &feed.overview.settings.host_id,
         feed.rows(),
         Cache::of(&feed.overview),
@@ -214,13 +221,28 @@ pub(super) async fn composite(State(api): Shared) -> Response {
         kind: "local",
         stale: cache.is_stale(),
         fiber_count: fibers.len(),
-        cache,
+        cache: json!(cache),
+        last_polled_at: None,
+        last_error: None,
     };
+    let mut origins = BTreeMap::from([(host.clone(), local)]);
+    for (name, Link { health, feed, .. }) in peers.iter() {
+        fibers.extend(feed.rows.values().map(|row| &*row.json));
+        let remote = Origin {
+            kind: "remote",
+            stale: health.is_stale(),
+            fiber_count: feed.rows.len(),
+            cache: json!({"state": feed.about.cache_state, "entries": feed.rows.len()}),
+            last_polled_at: health.heard_at,
+            last_error: health.last_error.clone(),
+        };
+        origins.insert(name.clone(), remote);
+    }
     Json(Composite {
         host,
         generated_at: Timestamp::now(),
         fibers,
-        origins: [(host.clone(), local)].into(),
+        origins,
     })
     .into_response()
 }

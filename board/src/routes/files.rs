@@ -19,7 +19,7 @@ use super::history::Params;
 use crate::error::ApiError;
 
 /// Gives a response an origin of its own, so that its scripts cannot reach the API.
-pub(super) async fn sandbox(mut response: Response) -> Response {
+pub(crate) async fn sandbox(mut response: Response) -> Response {
     let policy = HeaderValue::from_static("sandbox allow-scripts");
     response
         .headers_mut()

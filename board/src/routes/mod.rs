@@ -7,6 +7,8 @@ mod dirs;
 mod fibers;
 mod files;
 mod history;
+mod hosts;
+mod link;
 mod lookup;
 mod remotes;
 mod settings;
@@ -32,13 +34,15 @@ use utoipa::OpenApi;
 use utoipa_axum::router::OpenApiRouter;
 use utoipa_axum::routes;
 
+pub(crate) use self::files::sandbox;
 pub(crate) use self::workers::classify;
 use crate::error::BODY_LIMIT;
-use crate::{Api, guard, origin, page};
+use crate::{Api, composite, guard, origin, page, whereabouts};
 
-const PREFIX: &str = "/api/v1";
+pub(crate) const PREFIX: &str = "/api/v1";
 
 type Shared = State<Arc<Api>>;
+type Routes = OpenApiRouter<Arc<Api>>;
 
 #[derive(OpenApi)]
 #[openapi(
@@ -49,7 +53,7 @@ type Shared = State<Arc<Api>>;
 struct Description;
 
 /// The routes that answer while the stores are still being read.
-fn from_boot() -> OpenApiRouter<Arc<Api>> {
+fn from_boot() -> Routes {
     OpenApiRouter::new()
         .routes(routes!(version::version))
         .routes(routes!(stream::stream))
@@ -58,32 +62,27 @@ fn from_boot() -> OpenApiRouter<Arc<Api>> {
         .routes(routes!(tree::kill_actor))
 }
 
-fn reads() -> OpenApiRouter<Arc<Api>> {
+/// The routes that this host always answers itself.
+fn of_this_host() -> Routes {
     OpenApiRouter::new()
         .routes(routes!(state::state))
-        .routes(routes!(state::state_composite))
+        .routes(routes!(link::link))
         .routes(routes!(lookup::search))
-        .routes(routes!(dirs::stores))
-        .routes(routes!(history::sessions_composite))
         .routes(routes!(history::runs))
         .routes(routes!(history::commits))
-        .routes(routes!(history::commits_composite))
-        .routes(routes!(history::sent_files))
         .routes(routes!(history::all_sent_files))
-        .routes(routes!(history::sent_files_composite))
         .routes(routes!(history::activity))
-        .routes(routes!(history::activity_composite))
-        .routes(routes!(transcripts::transcript))
-        .routes(routes!(transcripts::raw_transcript))
-        .routes(routes!(transcripts::links))
-        .routes(routes!(fibers::fibers))
         .routes(routes!(fibers::composite))
-        .routes(routes!(threads::thread))
-        .routes(routes!(threads::thread_stream))
+        .routes(routes!(desktop::attach))
 }
 
-fn writes() -> OpenApiRouter<Arc<Api>> {
-    OpenApiRouter::new()
+/// The routes that go to the host that `origin` names, and stay here if it is unknown.
+fn of_owner() -> Routes {
+    let files = OpenApiRouter::new()
+        .routes(routes!(files::file))
+        .routes(routes!(files::file_info))
+        .route_layer(map_response(files::sandbox));
+    files
         .routes(routes!(workers::transition))
         .routes(routes!(workers::dispatch))
         .routes(routes!(workers::kill))
@@ -95,21 +94,29 @@ fn writes() -> OpenApiRouter<Arc<Api>> {
         .routes(routes!(content::nest))
         .routes(routes!(content::create))
         .routes(routes!(desktop::resume))
-        .routes(routes!(desktop::attach))
+        .routes(routes!(history::sent_files))
+        .routes(routes!(threads::thread))
+        .routes(routes!(threads::thread_stream))
         .routes(routes!(threads::reply))
         .routes(routes!(threads::approve))
         .routes(routes!(threads::interrupt))
 }
 
-fn files() -> OpenApiRouter<Arc<Api>> {
+/// The routes that go to the host that `origin` names, and refuse one that is unknown.
+fn of_host() -> Routes {
     OpenApiRouter::new()
-        .routes(routes!(files::file))
-        .routes(routes!(files::file_info))
+        .routes(routes!(workers::release))
+        .routes(routes!(remotes::reset))
+        .routes(routes!(fibers::fibers))
+        .routes(routes!(hosts::hosts))
+        .routes(routes!(settings::files))
+        .routes(routes!(settings::read_file))
+        .routes(routes!(settings::agents))
 }
 
-/// The routes that are about this host, and refuse an `origin` that names another.
-fn of_host() -> OpenApiRouter<Arc<Api>> {
-    let local_only = OpenApiRouter::new()
+/// The same, for callers on this host alone, whichever host they name.
+fn of_host_for_local_callers() -> Routes {
+    OpenApiRouter::new()
         .routes(routes!(settings::write_file))
         .routes(routes!(settings::set_effort))
         .routes(routes!(dirs::set_stores))
@@ -117,38 +124,72 @@ fn of_host() -> OpenApiRouter<Arc<Api>> {
         .routes(routes!(remotes::edit_remote))
         .routes(routes!(remotes::tunnels))
         .routes(routes!(desktop::choose_folder))
-        .route_layer(from_fn(origin::local_callers_only));
+}
+
+/// The routes that go to the host that ran a session.
+fn of_session() -> Routes {
     OpenApiRouter::new()
-        .routes(routes!(workers::release))
-        .routes(routes!(remotes::reset))
-        .routes(routes!(settings::files))
-        .routes(routes!(settings::read_file))
-        .routes(routes!(settings::agents))
-        .merge(local_only)
+        .routes(routes!(transcripts::transcript))
+        .routes(routes!(transcripts::raw_transcript))
+        .routes(routes!(transcripts::links))
+}
+
+fn histories() -> Routes {
+    OpenApiRouter::new()
+        .routes(routes!(history::sessions_composite))
+        .routes(routes!(history::commits_composite))
+        .routes(routes!(history::sent_files_composite))
+        .routes(routes!(history::activity_composite))
+}
+
+fn states() -> Routes {
+    OpenApiRouter::new().routes(routes!(state::state_composite))
+}
+
+fn store_lists() -> Routes {
+    OpenApiRouter::new().routes(routes!(dirs::stores))
 }
 
 /// The OpenAPI description that `/api/v1/openapi.json` serves.
 pub fn openapi() -> utoipa::openapi::OpenApi {
-    OpenApiRouter::with_openapi(Description::openapi())
-        .merge(from_boot())
-        .merge(reads())
-        .merge(writes())
-        .merge(files())
-        .merge(of_host())
-        .into_openapi()
+    let groups = [
+        from_boot,
+        of_this_host,
+        of_owner,
+        of_host,
+        of_host_for_local_callers,
+        of_session,
+        histories,
+        states,
+        store_lists,
+    ];
+    let description = OpenApiRouter::with_openapi(Description::openapi());
+    let all = groups
+        .iter()
+        .fold(description, |all, group| all.merge(group()));
+    all.into_openapi()
 }
 
 pub(crate) fn router(api: Arc<Api>) -> Router {
-    let of_owner = Router::from(writes().merge(files().route_layer(map_response(files::sandbox))))
-        .route("/fibers/{*id}", get(lookup::fiber))
-        .route_layer(from_fn_with_state(api.clone(), origin::for_owner));
-    let once_ready = Router::from(of_host())
-        .route_layer(from_fn_with_state(api.clone(), origin::for_host))
-        .merge(of_owner)
-        .route_layer(from_fn_with_state(api.clone(), tell_revision))
-        .merge(reads())
-        .route_layer(from_fn_with_state(api.clone(), require_ready));
-    let routes = once_ready
+    // Each layer is a function of a type of its own.
+    macro_rules! through {
+        ($routes:expr, $layer:expr) => {
+            Router::from($routes).route_layer(from_fn_with_state(api.clone(), $layer))
+        };
+    }
+    let one_fiber = Router::new().route("/fibers/{*id}", get(lookup::fiber));
+    let one_fiber = through!(one_fiber, whereabouts::for_fiber);
+    let for_local_callers = through!(of_host_for_local_callers(), origin::for_host);
+    let addressed = through!(one_fiber.merge(of_owner()), origin::for_owner)
+        .merge(through!(of_host(), origin::for_host))
+        .merge(for_local_callers.route_layer(from_fn(origin::local_callers_only)));
+    let once_ready = through!(addressed, tell_revision)
+        .merge(of_this_host())
+        .merge(through!(of_session(), whereabouts::for_session))
+        .merge(through!(histories(), composite::with_histories))
+        .merge(through!(states(), composite::with_states))
+        .merge(through!(store_lists(), composite::with_stores));
+    let routes = through!(once_ready, require_ready)
         .merge(from_boot())
         .route("/openapi.json", get(async || Json(openapi())));
     Router::new()
@@ -176,6 +217,6 @@ async fn tell_revision(State(api): Shared, request: Request, next: Next) -> Resp
     let mut response = next.run(request).await;
     response
         .headers_mut()
-        .insert("x-shuttle-revision", api.feeds.current().revision.into());
+        .insert("x-shuttle-revision", api.view().revision.into());
     response
 }

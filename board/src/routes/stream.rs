@@ -17,10 +17,10 @@ use utoipa::ToSchema;
 
 use super::Shared;
 use crate::Api;
-use crate::feed::Feed;
 use crate::listener::Connections;
 use crate::row::Row;
 use crate::summary::DaemonSummary;
+use crate::view::{PeerSummary, View};
 
 pub(super) const KEEP_ALIVE: Duration = Duration::from_secs(20);
 const SEND_TIMEOUT: Duration = Duration::from_secs(60);
@@ -34,6 +34,7 @@ enum StreamMessage<'a> {
     Snapshot {
         revision: u64,
         daemon: &'a DaemonSummary,
+        peers: &'a [PeerSummary],
         #[schema(value_type = Vec<Row>)]
         rows: Vec<&'a RawValue>,
     },
@@ -43,6 +44,9 @@ enum StreamMessage<'a> {
         #[serde(skip_serializing_if = "Option::is_none")]
         #[schema(nullable = false)]
         daemon: Option<&'a DaemonSummary>,
+        #[serde(skip_serializing_if = "Option::is_none")]
+        #[schema(nullable = false)]
+        peers: Option<&'a [PeerSummary]>,
         #[schema(value_type = Vec<Row>)]
         rows: Vec<&'a RawValue>,
         removed: Vec<String>,
@@ -52,20 +56,22 @@ enum StreamMessage<'a> {
 }
 
 impl<'a> StreamMessage<'a> {
-    fn bringing_up_to_date(sent: Option<&Feed>, feed: &'a Feed) -> Option<Self> {
-        let (revision, daemon) = (feed.revision, &feed.summary);
+    fn bringing_up_to_date(sent: Option<&View>, view: &'a View) -> Option<Self> {
+        let (revision, daemon, peers) = (view.revision, &view.own.summary, &view.peers[..]);
         match sent {
             None => Some(Self::Snapshot {
                 revision,
                 daemon,
-                rows: feed.rows(),
+                peers,
+                rows: view.lines.rows(),
             }),
             Some(sent) if sent.revision == revision => None,
             Some(sent) => {
-                let (rows, removed) = feed.changes_since(sent);
+                let (rows, removed) = view.lines.changes_since(&sent.lines);
                 Some(Self::Changes {
                     revision,
-                    daemon: (sent.summary != *daemon).then_some(daemon),
+                    daemon: (sent.own.summary != *daemon).then_some(daemon),
+                    peers: (sent.peers != peers).then_some(peers),
                     rows,
                     removed,
                 })
@@ -113,18 +119,25 @@ pub(super) async fn send(socket: &mut WebSocket, text: String) -> Option<()> {
 async fn follow(mut socket: WebSocket, api: Arc<Api>) -> Option<()> {
     let mut overviews = api.control.subscribe();
     overviews.mark_changed();
-    let mut sent: Option<Arc<Feed>> = None;
+    let mut peers = api.links.subscribe();
+    let mut sent: Option<Arc<View>> = None;
     let mut quiet_until = Instant::now() + KEEP_ALIVE;
     loop {
+        let change = async {
+            tokio::select! {
+                changed = overviews.changed() => changed,
+                changed = peers.changed() => changed,
+            }
+        };
         let text = tokio::select! {
-            changed = overviews.changed() => {
+            changed = change => {
                 changed.ok()?;
-                let feed = api.feeds.current();
-                if !feed.overview.is_ready {
+                let view = api.view();
+                if !view.own.overview.is_ready {
                     continue;
                 }
-                let text = StreamMessage::bringing_up_to_date(sent.as_deref(), &feed).map(|message| serde_json::to_string(&message));
-                sent = Some(feed);
+                let text = StreamMessage::bringing_up_to_date(sent.as_deref(), &view).map(|message| serde_json::to_string(&message));
+                sent = Some(view);
                 let Some(text) = text else { continue };
                 text
             }

@@ -62,6 +62,11 @@ enum VerbRequest {
     },
     Accept,
     Uninstall,
+    Move {
+        host: String,
+        /// On that host.
+        project_dir: Option<String>,
+    },
     SetModel {
         agent: String,
     },
@@ -154,6 +159,7 @@ impl From<VerbRequest> for Verb {
             Request::Resume { project_dir } => Self::Resume { project_dir },
             Request::Accept => Self::Accept,
             Request::Uninstall => Self::Uninstall,
+            Request::Move { host, project_dir } => Self::Move { host, project_dir },
             Request::SetModel { agent } => Self::SetAxes(Axes {
                 agent: Some(agent),
                 ..Axes::default()

@@ -102,13 +102,24 @@ impl Home {
         let (address, view) = (bound.address().clone(), TreeView::default());
         let settings = LiveSettings::new(settings);
         let stores = Stores::new(settings.clone(), Pace::default());
-        let control = Control::new(settings.clone(), stores.clone());
+        let fleet = fleet::Fleet::new(settings.clone());
+        let links = fleet::Links::new(
+            fleet.clone(),
+            &self.env.paths().data_dir,
+            &settings.current().host_id,
+        );
+        let control = Control::new(settings.clone(), stores.clone(), links.claims());
         let mut root = Supervisor::one_for_one("root").child(settings.child());
         if with_stores {
             root = root.child(stores.branch()).child(control.branch());
         }
-        let fleet = fleet::Fleet::new(settings.clone());
-        let root = root.child(board::branch(bound, control.clone(), fleet, view.clone()));
+        let root = root.child(board::branch(
+            bound,
+            control.clone(),
+            fleet,
+            links,
+            view.clone(),
+        ));
         Daemon {
             tree: Tree::start_with_view(root, view).await.unwrap(),
             address,

@@ -24,9 +24,9 @@ function compare(a: Placed, b: Placed): number {
   return urgency(a) - urgency(b) || newestFirst || (a.row.card.key < b.row.card.key ? -1 : 1);
 }
 
-function matches({ fiber, card }: Row, words: readonly string[]): boolean {
+function matches({ fiber, card, origin }: Row, words: readonly string[]): boolean {
   if (words.length === 0) return true;
-  const text = [fiber.name, fiber.outcome, fiber.slug ?? fiber.id, card.agent, fiber.tags].join(" ").toLowerCase();
+  const text = [fiber.name, fiber.outcome, fiber.slug ?? fiber.id, card.agent, fiber.tags, origin].join(" ").toLowerCase();
   return words.every((word) => text.includes(word));
 }
 

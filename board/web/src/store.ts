@@ -2,7 +2,7 @@
 import { useLayoutEffect, useState } from "preact/hooks";
 
 import { post } from "./api/post";
-import type { Daemon, DispatchRequest, Row, StreamMessage, Target, TransitionRequest } from "./api/types";
+import type { Daemon, DispatchRequest, Peer, Row, StreamMessage, Target, TransitionRequest } from "./api/types";
 import { MOVES, moveLabel } from "./vocabulary";
 
 export interface PendingMove {
@@ -24,6 +24,8 @@ export interface Notice {
 export interface State {
   /** Absent until the first snapshot. */
   daemon?: Daemon;
+  /** The other hosts of the fleet. */
+  peers: readonly Peer[];
   rows: ReadonlyMap<string, Row>;
   revision: number;
   pending: ReadonlyMap<string, PendingMove>;
@@ -32,7 +34,7 @@ export interface State {
   notice?: Notice;
 }
 
-let state: State = { rows: new Map(), revision: 0, pending: new Map() };
+let state: State = { peers: [], rows: new Map(), revision: 0, pending: new Map() };
 let notices = 0;
 const listeners = new Set<(state: State) => void>();
 
@@ -61,7 +63,8 @@ export function receive(message: StreamMessage) {
   for (const row of message.rows) rows.set(row.card.key, row);
   // A restarted daemon counts its revisions afresh, so nothing may go on waiting for an old one.
   const pending = isSnapshot ? new Map() : state.pending;
-  update({ rows, pending, daemon: message.daemon ?? state.daemon, revision: message.revision, awaySince: undefined });
+  const { daemon = state.daemon, peers = state.peers } = message;
+  update({ rows, pending, daemon, peers, revision: message.revision, awaySince: undefined });
 }
 
 export function connectionLost() {
@@ -78,20 +81,22 @@ function notify(isRefusal: boolean, title: string, detail: string, about?: strin
   update({ notice: { id: ++notices, about, isRefusal, title, detail } });
 }
 
-/** Where a card may go now: nowhere while the daemon is away or still deciding on its last move. */
+/** Where a card may go now: nowhere while its daemon is away or still deciding on its last move. */
 export function openMoves(key: string): readonly Target[] {
-  const isBusy = state.awaySince !== undefined || state.pending.has(key);
-  return isBusy ? [] : (state.rows.get(key)?.card.moves ?? []);
+  const row = state.rows.get(key);
+  const isStale = state.peers.some((peer) => peer.stale && peer.host === row?.origin);
+  const isBusy = isStale || state.awaySince !== undefined || state.pending.has(key);
+  return isBusy ? [] : (row?.card.moves ?? []);
 }
 
 /** A transition only arms a role, which then waits to be asked or for its schedule. So a role is dispatched. */
-function send({ fiber, card }: Row, target: Target) {
+function send({ fiber, card, origin }: Row, target: Target) {
   const block = (fiber as { shuttle?: { kind?: unknown; mode?: unknown } | null }).shuttle;
   const kind = String(block?.kind ?? block?.mode).toLowerCase();
   const isRun = target === "inFlight" && (kind === "pinned" || (kind === "standing" && card.column !== "drafts"));
   return isRun
-    ? post("/dispatch", { fiber_id: card.address, ad_hoc: true } satisfies DispatchRequest)
-    : post("/transition", { fiber_id: card.address, target } satisfies TransitionRequest);
+    ? post("/dispatch", { origin, ...({ fiber_id: card.address, ad_hoc: true } satisfies DispatchRequest) })
+    : post("/transition", { origin, ...({ fiber_id: card.address, target } satisfies TransitionRequest) });
 }
 
 /** Shows the move at once, and takes it back with the reason if the daemon refuses. */
@@ -112,7 +117,7 @@ export async function move(key: string, target: Target) {
   else notify(true, `“${moveLabel(row.card.column, target)}” was refused for ${row.fiber.name}`, outcome.reason, key);
 }
 
-export async function releaseQuarantine() {
-  const outcome = await post("/quarantine/release", {});
+export async function releaseQuarantine(origin?: string) {
+  const outcome = await post("/quarantine/release", { origin });
   if (!outcome.ok) notify(true, "The held tasks were not released", outcome.reason);
 }

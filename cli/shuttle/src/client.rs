@@ -41,10 +41,34 @@ enum Address {
 
 pub(crate) struct Reply {
     pub(crate) status: u16,
+    /// Null unless the reply is JSON.
     pub(crate) body: Value,
+    pub(crate) bytes: Vec<u8>,
+    headers: Vec<(String, String)>,
+}
+
+/// A route with a query, whatever its values hold.
+pub(crate) fn route(path: &str, query: &[(&str, &str)]) -> String {
+    let mut encoded = form_urlencoded::Serializer::new(String::new());
+    format!("{path}?{}", encoded.extend_pairs(query).finish())
 }
 
 impl Reply {
+    pub(crate) fn header(&self, name: &str) -> Option<&str> {
+        let mut headers = self.headers.iter();
+        let (_, value) = headers.find(|(key, _)| key.eq_ignore_ascii_case(name))?;
+        Some(value)
+    }
+
+    /// The same as [`Self::success`], for a route that answers in plain text.
+    pub(crate) fn text(self) -> Result<String> {
+        let text = String::from_utf8_lossy(&self.bytes).trim().to_owned();
+        if self.status != 200 && self.body.is_null() {
+            bail!("{}", text.trim_start_matches("shuttle exited 1: "));
+        }
+        self.success().map(|_| text)
+    }
+
     /// The body of a success, or the daemon's own account of a failure.
     pub(crate) fn success(self) -> Result<Value> {
         if self.status == 200 {
@@ -131,7 +155,11 @@ impl Client {
         let sent = stream.write_all(request.as_bytes());
         // A refusal of an oversized request arrives while the writing fails, and says more.
         let received = stream.read_to_end(&mut bytes);
-        match (parse_reply(&bytes), sent.and(received)) {
+        let is_json = !["/lifecycle", "/transcript/raw"]
+            .iter()
+            .any(|other| route.starts_with(other));
+        let reply = parse_reply(bytes).filter(|reply| !is_json || !reply.body.is_null());
+        match (reply, sent.and(received)) {
             (Some(reply), _) => Ok(reply),
             (None, Err(error)) if error.kind() == io::ErrorKind::WouldBlock => bail!(
                 "the daemon at {} did not answer within {} s, and may yet act; check `shuttle daemon tree`",
@@ -149,15 +177,25 @@ impl Client {
     }
 }
 
-fn parse_reply(bytes: &[u8]) -> Option<Reply> {
+fn parse_reply(mut bytes: Vec<u8>) -> Option<Reply> {
     let mut headers = [httparse::EMPTY_HEADER; 64];
     let mut head = httparse::Response::new(&mut headers);
-    let httparse::Status::Complete(length) = head.parse(bytes).ok()? else {
+    let httparse::Status::Complete(length) = head.parse(&bytes).ok()? else {
         return None;
     };
+    let text = |header: &httparse::Header<'_>| {
+        (
+            header.name.to_owned(),
+            String::from_utf8_lossy(header.value).into_owned(),
+        )
+    };
+    let (status, headers) = (head.code?, head.headers.iter().map(text).collect());
+    bytes.drain(..length);
     Some(Reply {
-        status: head.code?,
-        body: serde_json::from_slice(&bytes[length..]).ok()?,
+        status,
+        headers,
+        body: serde_json::from_slice(&bytes).unwrap_or_default(),
+        bytes,
     })
 }
 

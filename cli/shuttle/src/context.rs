@@ -188,11 +188,14 @@ impl Context {
 
     /// Applies a verb to the fiber that `query` names, and says what was done.
     pub(crate) fn apply(&self, query: &str, verb: Verb) -> Result<()> {
+        self.apply_to(&self.locate(query, !verb.launches_or_kills())?, verb)
+    }
+
+    pub(crate) fn apply_to(&self, found: &Found, verb: Verb) -> Result<()> {
         let may_arm = verb.launches_or_kills();
-        let found = self.locate(query, !may_arm)?;
         let site = self.site()?;
         let applied = site.apply(&found.location, verb)?;
-        self.report(&found, &applied)?;
+        self.report(found, &applied)?;
         let (task, settings) = (&applied.task, site.settings());
         let should_run = may_arm && task.is_armed() && task.host() == Some(&settings.host_id);
         if should_run && !Registered::new(settings).holds(&task.path) {

@@ -12,9 +12,9 @@ pub(crate) struct Owned {
     /// The fiber's id or ULID
     #[arg(value_name = "FIBER")]
     pub(crate) id: String,
-    /// Refuse a fiber that another host owns
-    #[arg(long, hide = true)]
-    local: bool,
+    /// Refuse a fiber that another host owns, instead of asking that host
+    #[arg(long)]
+    pub(crate) local: bool,
 }
 
 /// What `install`, `repeat` and `pin` write in a new block.

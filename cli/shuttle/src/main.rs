@@ -9,6 +9,8 @@ mod context;
 mod daemon;
 mod flags;
 mod output;
+mod remote;
+mod remote_history;
 mod verbs;
 
 use std::path::PathBuf;

@@ -20,8 +20,7 @@ pub use commits::CommitRow;
 pub use ledger::Window;
 pub use runs::{RunRow, SessionRow};
 pub use sent_files::SentFile;
-pub(crate) use transcripts::measure;
-pub use transcripts::{Availability, Link, Receipt};
+pub use transcripts::{Availability, Link, Receipt, measure};
 
 use self::ledger::Ledger;
 use crate::Site;

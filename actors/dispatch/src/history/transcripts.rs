@@ -16,6 +16,8 @@ use crate::run_dir::create_private_dir;
 #[serde(rename_all = "snake_case")]
 pub enum Availability {
     AvailableLocal,
+    /// `source_path` is on `host`, which can be reached.
+    AvailableRemote,
     TranscriptMissing,
     /// The session ran on another host.
     HostUnreachable,
@@ -115,15 +117,8 @@ impl History {
     }
 }
 
-impl Receipt {
-    /// The bytes that the receipt describes, if they are on this host.
-    pub fn open(&self) -> Option<io::Result<io::Take<File>>> {
-        let (path, length) = self.source_path.as_ref().zip(self.byte_count)?;
-        Some(File::open(path).map(|file| io::Read::take(file, length)))
-    }
-}
-
-pub(crate) fn measure(file: File) -> io::Result<(u64, String)> {
+/// The length and the SHA-256 of some bytes.
+pub fn measure(file: impl io::Read) -> io::Result<(u64, String)> {
     let (mut reader, mut digest, mut length) =
         (BufReader::with_capacity(1 << 16, file), Sha256::new(), 0);
     loop {

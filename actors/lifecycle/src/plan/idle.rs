@@ -24,7 +24,14 @@ impl<'a> Planner<'a> {
             return Some(Reason::Unmanaged);
         };
         match task.host() {
-            Some(host) if host != world.host => return Some(Reason::Elsewhere(host.to_owned())),
+            Some(host) if host != world.host => {
+                return Some(
+                    match task.is_armed() && world.claims.is_news_to(host, task) {
+                        true => Reason::Undelivered(host.to_owned()),
+                        false => Reason::Elsewhere(host.to_owned()),
+                    },
+                );
+            }
             None if task.is_armed() => return Some(Reason::NoHost),
             None => return Some(at_rest(task)),
             Some(_) => {}
@@ -51,6 +58,7 @@ impl<'a> Planner<'a> {
             return Some(at_rest(task));
         }
         self.duplicate_hold(task, &record)
+            .or_else(|| world.claims.hold(task, &world.host, record.verb_at))
             .or_else(|| history_hold(task, block, &record, &world.host))
             .or_else(|| {
                 Some(block.faults(&world.agents))

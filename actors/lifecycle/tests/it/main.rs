@@ -1,4 +1,5 @@
 mod block;
+mod claims;
 mod model;
 mod plan;
 mod schedule;

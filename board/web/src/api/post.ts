@@ -1,4 +1,5 @@
-const TIMEOUT_MS = 30_000;
+/** Longer than the daemon waits for another host, so that its account of a failure is heard. */
+const TIMEOUT_MS = 40_000;
 
 /** A write that succeeded shows in the stream by `revision`. */
 export type Outcome = { ok: true; revision: number } | { ok: false; reason: string };

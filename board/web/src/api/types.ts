@@ -7,6 +7,7 @@ export type Column = Schemas["Column"];
 export type Daemon = Schemas["DaemonSummary"];
 export type DispatchRequest = Schemas["DispatchRequest"];
 export type LastRun = Schemas["LastRun"];
+export type Peer = Schemas["PeerSummary"];
 export type Row = Schemas["Row"];
 export type StreamMessage = Schemas["StreamMessage"];
 export type Target = Schemas["Target"];

@@ -20,7 +20,7 @@ function useView() {
 }
 
 export function App() {
-  const { daemon, rows, pending, awaySince, notice } = useStore();
+  const { daemon, peers, rows, pending, awaySince, notice } = useStore();
   const view = useView();
   const [filter, setFilter] = useState("");
   const columns = useMemo(() => arrange({ rows, pending }, filter), [rows, pending, filter]);
@@ -34,13 +34,14 @@ export function App() {
     <div class="app" data-connection={connection}>
       <Header daemon={daemon} connection={connection} view={view} filter={filter} onFilter={setFilter} />
       <main>
-        <Banners daemon={daemon} awaySince={awaySince} />
+        <Banners daemon={daemon} peers={peers} awaySince={awaySince} />
         <div class="lanes">
           {view.columns.map((column) => (
             <Lane
               key={column}
               column={column}
               cards={daemon && (columns.get(column) ?? [])}
+              peers={peers}
               filter={filter}
               isAway={connection === "away"}
             />

@@ -1,6 +1,6 @@
 import type { ComponentChildren } from "preact";
 
-import type { Daemon } from "../api/types";
+import type { Daemon, Peer } from "../api/types";
 import { releaseQuarantine } from "../store";
 import { count } from "../vocabulary";
 import { Glyph, type GlyphName } from "./Icons";
@@ -16,10 +16,17 @@ function Banner(props: { name: string; glyph: GlyphName; action?: ComponentChild
   );
 }
 
-export function Banners({ daemon, awaySince }: { daemon: Daemon | undefined; awaySince: number | undefined }) {
+interface Props {
+  daemon: Daemon | undefined;
+  peers: readonly Peer[];
+  awaySince: number | undefined;
+}
+
+export function Banners({ daemon, peers, awaySince }: Props) {
   const { quarantine, problems = [] } = daemon ?? {};
-  const release = (
-    <button class="primary" data-release disabled={awaySince !== undefined} onClick={() => void releaseQuarantine()}>
+  const stale = peers.filter((peer) => peer.stale && peer.error !== undefined);
+  const release = (host?: string) => (
+    <button class="primary" data-release disabled={awaySince !== undefined} onClick={() => void releaseQuarantine(host)}>
       Release
     </button>
   );
@@ -37,9 +44,38 @@ export function Banners({ daemon, awaySince }: { daemon: Daemon | undefined; awa
         </Banner>
       )}
       {quarantine && quarantine.held > 0 && (
-        <Banner name="quarantine" glyph="held" action={release}>
+        <Banner name="quarantine" glyph="held" action={release()}>
           <b>{count(quarantine.held, "armed task")} held back</b>, as {quarantine.cause}. Nothing held starts until you
           release it.
+        </Banner>
+      )}
+      {peers
+        .filter((peer) => peer.quarantined > 0 && !peer.stale)
+        .map((peer) => (
+          <Banner key={peer.host} name="quarantine" glyph="held" action={release(peer.host)}>
+            <b>{count(peer.quarantined, "armed task")} held back</b> on {peer.display}, by its boot quarantine.
+          </Banner>
+        ))}
+      {stale.length > 0 && (
+        <Banner name="stale" glyph="away">
+          <details>
+            <summary>
+              <b>Out of reach: {stale.map((peer) => peer.display).join(", ")}.</b> Cards from there show what was last
+              heard.
+            </summary>
+            <ul tabIndex={0}>
+              {stale.map((peer) => (
+                <li key={peer.host}>
+                  {peer.display}: <Prose text={peer.error ?? ""} />
+                  {peer.heard_at !== undefined && (
+                    <>
+                      . Last heard <RelativeTime at={peer.heard_at} />.
+                    </>
+                  )}
+                </li>
+              ))}
+            </ul>
+          </details>
         </Banner>
       )}
       {problems.length > 0 && (
@@ -58,7 +94,7 @@ export function Banners({ daemon, awaySince }: { daemon: Daemon | undefined; awa
           </details>
         </Banner>
       )}
-      {daemon?.stores.length === 0 && (
+      {daemon?.stores.length === 0 && peers.length === 0 && (
         <Banner name="welcome" glyph="drafts">
           <b>No project yet.</b> Run <code>shuttle up</code> in a project’s folder, and its tasks appear here.
         </Banner>

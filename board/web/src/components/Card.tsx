@@ -12,6 +12,9 @@ interface Props {
   row: Row;
   pending: PendingMove | undefined;
   isAway: boolean;
+  /** The name of its host, in a fleet. */
+  host: string | undefined;
+  isStale: boolean;
 }
 
 const PHASES: Record<string, string | undefined> = {
@@ -21,7 +24,7 @@ const PHASES: Record<string, string | undefined> = {
   limited: "At its usage limit",
 };
 
-export const Card = memo(({ row, pending, isAway }: Props) => {
+export const Card = memo(({ row, pending, isAway, host, isStale }: Props) => {
   const { fiber, card, runtime } = row;
   const [isOpen, setOpen] = useState(false);
   const element = useRef<HTMLElement>(null);
@@ -35,7 +38,7 @@ export const Card = memo(({ row, pending, isAway }: Props) => {
       key={target}
       class={target === "tempered" && usual.includes(target) ? "accept" : undefined}
       data-move={target}
-      disabled={isAway}
+      disabled={isAway || isStale}
       aria-keyshortcuts={MOVES[target].key}
       title={`Key: ${MOVES[target].key}`}
       onClick={(event) => {
@@ -59,6 +62,7 @@ export const Card = memo(({ row, pending, isAway }: Props) => {
       data-card={id}
       data-key={card.key}
       data-reason={card.reason.code}
+      data-stale={isStale || undefined}
     >
       <h3>
         <Prose text={fiber.outcome ?? fiber.name} />
@@ -93,6 +97,7 @@ export const Card = memo(({ row, pending, isAway }: Props) => {
             </b>
           )}
           {crash && runtime && <span>Restarted</span>}
+          {host !== undefined && <span data-host={row.origin}>{isStale ? `${host} (out of reach)` : host}</span>}
           {card.agent && <span>{card.agent}</span>}
           {card.since !== undefined && <RelativeTime at={pending?.at ?? card.since} />}
         </p>

@@ -1,6 +1,6 @@
 import { useEffect, useRef, useState } from "preact/hooks";
 
-import type { Column } from "../api/types";
+import type { Column, Peer } from "../api/types";
 import type { Placed } from "../arrange";
 import { COLUMNS } from "../vocabulary";
 import { Card } from "./Card";
@@ -14,11 +14,12 @@ interface Props {
   column: Column;
   /** Absent until the daemon has spoken. */
   cards: readonly Placed[] | undefined;
+  peers: readonly Peer[];
   filter: string;
   isAway: boolean;
 }
 
-export function Lane({ column, cards, filter, isAway }: Props) {
+export function Lane({ column, cards, peers, filter, isAway }: Props) {
   const [scrolled, setScrolled] = useState({ filter, limit: BATCH });
   const limit = scrolled.filter === filter ? scrolled.limit : BATCH;
   const hasMore = (cards?.length ?? 0) > limit;
@@ -43,9 +44,12 @@ export function Lane({ column, cards, filter, isAway }: Props) {
         <span data-count>{cards?.length}</span>
       </h2>
       <div class="cards">
-        {cards?.slice(0, limit).map(({ row, pending }) => (
-          <Card key={row.card.key} row={row} pending={pending} isAway={isAway} />
-        ))}
+        {cards?.slice(0, limit).map(({ row, pending }) => {
+          const peer = peers.find(({ host }) => host === row.origin);
+          const host = peers.length > 0 ? (peer?.display ?? row.origin) : undefined;
+          const isStale = peer?.stale === true;
+          return <Card key={row.card.key} row={row} pending={pending} isAway={isAway} host={host} isStale={isStale} />;
+        })}
         {hasMore && <div class="end" ref={end} />}
         {cards?.length === 0 && (
           <p class="empty">

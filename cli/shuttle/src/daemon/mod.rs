@@ -10,7 +10,7 @@ mod memory;
 use anyhow::Result;
 use config::Env;
 use dispatch::{Control, Tmux};
-use fleet::Fleet;
+use fleet::{Fleet, Links};
 use runtime::{Supervisor, Tree, TreeView};
 use stores::{LiveSettings, Pace, Settings, Stores};
 use tokio::signal::unix::{SignalKind, signal};
@@ -44,15 +44,22 @@ async fn serve(settings: Settings, bound: board::Bound, lock: &DaemonLock) -> Re
 
     let settings = LiveSettings::new(settings);
     let stores = Stores::new(settings.clone(), Pace::default());
-    let control = Control::new(settings.clone(), stores.clone());
     let fleet = Fleet::new(settings.clone());
+    let links = Links::new(fleet.clone(), &paths.data_dir, &host);
+    let control = Control::new(settings.clone(), stores.clone(), links.claims());
     let view = TreeView::default();
     let root = Supervisor::one_for_one("root")
         .child(settings.child())
         .child(stores.branch())
         .child(control.branch())
-        .child(fleet.branch())
-        .child(board::branch(bound, control.clone(), fleet, view.clone()));
+        .child(fleet.branch().child(links.branch()))
+        .child(board::branch(
+            bound,
+            control.clone(),
+            fleet,
+            links,
+            view.clone(),
+        ));
     #[cfg(target_env = "gnu")]
     let root = root.child(memory::trimmer());
     let tree = Tree::start_with_view(root, view).await?;

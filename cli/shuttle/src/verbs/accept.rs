@@ -12,5 +12,5 @@ pub(crate) struct Args {
 }
 
 pub(crate) fn run(args: Args, context: &Context) -> Result<()> {
-    context.apply(&args.fiber.id, Verb::Accept)
+    context.apply_on_owner(&args.fiber, Verb::Accept)
 }

@@ -15,8 +15,8 @@ pub(crate) struct Args {
 }
 
 pub(crate) fn run(args: Args, context: &Context) -> Result<()> {
-    context.apply(
-        &args.fiber.id,
+    context.apply_on_owner(
+        &args.fiber,
         Verb::Close {
             verdict: args.tempered,
             kill: false,

@@ -14,6 +14,7 @@ mod daemon;
 mod demo;
 mod dispatch;
 mod doctor;
+mod fleet;
 mod forget;
 mod handoff;
 mod hook;
@@ -24,6 +25,7 @@ mod logs;
 mod ls;
 mod man;
 mod mark_runtime;
+mod move_to;
 mod pause;
 mod pin;
 mod ps;
@@ -97,6 +99,7 @@ verbs! {
     Dispatch => dispatch,
     Claim => claim,
     Forget => forget,
+    Move => move_to,
     Reshape => reshape,
     SetAgent => set_agent,
     SetModel => set_model,
@@ -110,6 +113,7 @@ verbs! {
     ValidateIdentity => validate_identity,
     Agents => agents,
     Host => host,
+    Fleet => fleet,
     Remotes => remotes,
     Tunnels => tunnels,
     Daemon => daemon,

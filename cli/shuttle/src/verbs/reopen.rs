@@ -1,8 +1,10 @@
 use anyhow::{Result, bail};
 use lifecycle::Verb;
+use serde_json::json;
 
 use crate::context::Context;
 use crate::flags::{Message, Owned, given};
+use crate::remote::Whereabouts;
 
 /// Arm a closed task again, clearing its verdict
 #[derive(clap::Args)]
@@ -23,6 +25,21 @@ pub(crate) struct Args {
 }
 
 pub(crate) fn run(args: Args, context: &Context) -> Result<()> {
+    let place = context.whereabouts(&args.fiber, context.locate(&args.fiber.id, false))?;
+    if let (Whereabouts::Remote(task), false) = (&place, args.as_draft) {
+        let request = json!({
+            "force": true,
+            "resume_mode": "fresh",
+            "project_dir": given(&args.project_dir),
+            "user_message": args.message.read()?,
+        });
+        let reply = task.post(context, "/dispatch", request)?.success()?;
+        let (id, host) = (&args.fiber.id, &task.host);
+        return context.show(
+            &reply,
+            format_args!("Reopened {id}, and started a worker (on {host})"),
+        );
+    }
     if args.message.is_given() {
         bail!("a message needs a launch to carry it; use `shuttle dispatch --ad-hoc --message`");
     }
@@ -31,5 +48,5 @@ pub(crate) fn run(args: Args, context: &Context) -> Result<()> {
         project_dir: given(&args.project_dir),
         conclude: args.conclude_run,
     };
-    context.apply(&args.fiber.id, verb)
+    place.apply(context, verb)
 }

@@ -20,8 +20,8 @@ pub(crate) struct Args {
 }
 
 pub(crate) fn run(args: Args, context: &Context) -> Result<()> {
-    context.apply(
-        &args.fiber.id,
+    context.apply_on_owner(
+        &args.fiber,
         Verb::Reshape {
             kind: args.kind,
             expr: given(&args.schedule),

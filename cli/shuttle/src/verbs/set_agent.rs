@@ -33,5 +33,5 @@ pub(crate) fn run(args: Args, context: &Context) -> Result<()> {
         chrome: args.chrome,
         surface: args.surface,
     };
-    context.apply(&args.fiber.id, Verb::SetAxes(axes))
+    context.apply_on_owner(&args.fiber, Verb::SetAxes(axes))
 }

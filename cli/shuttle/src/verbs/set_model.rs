@@ -19,5 +19,5 @@ pub(crate) fn run(args: Args, context: &Context) -> Result<()> {
         agent: Some(args.agent),
         ..Axes::default()
     };
-    context.apply(&args.fiber.id, Verb::SetAxes(axes))
+    context.apply_on_owner(&args.fiber, Verb::SetAxes(axes))
 }

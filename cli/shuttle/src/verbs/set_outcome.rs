@@ -22,5 +22,5 @@ pub(crate) fn run(args: Args, context: &Context) -> Result<()> {
         None if std::io::stdin().is_terminal() => bail!("pass --outcome, or pipe the text in"),
         None => read_text("-".as_ref())?.trim_end_matches('\n').to_owned(),
     };
-    context.apply(&args.fiber.id, Verb::SetOutcome(outcome))
+    context.apply_on_owner(&args.fiber, Verb::SetOutcome(outcome))
 }

@@ -1,5 +1,5 @@
 use anyhow::{Result, bail};
-use dispatch::history::{Availability, History};
+use dispatch::history::Availability;
 use serde_json::json;
 
 use crate::context::Context;
@@ -13,20 +13,23 @@ pub(crate) struct Args {
 }
 
 pub(crate) fn run(args: Args, context: &Context) -> Result<()> {
-    let receipt = History::new(context.env.clone()).transcript(&args.session, None)?;
+    let mut receipt = context.receipt(&args.session, None)?;
+    let path = context.local_transcript(&mut receipt)?;
     if context.json {
         let mut value = json!(receipt);
-        value["local_path"] = json!(receipt.source_path);
+        value["local_path"] = json!(path);
         return output::json(&value);
     }
     let (session, host) = (&receipt.session, &receipt.host);
-    match (&receipt.source_path, receipt.availability) {
-        (Some(path), _) => output::say(path),
+    match (path, receipt.availability) {
+        (Some(path), _) => output::say(path.display()),
         (None, Availability::HostUnreachable) => {
-            bail!("session {session} ran on {host}; ask for its transcript there")
+            bail!(
+                "session {session} ran on {host}, which is out of reach; ask for its transcript there"
+            )
         }
         (None, _) => bail!(
-            "no harness on this host has a transcript of {session:?}; `shuttle sessions <fiber>` lists a fiber's sessions"
+            "no harness on {host} has a transcript of {session:?}; `shuttle sessions <fiber>` lists a fiber's sessions"
         ),
     }
 }

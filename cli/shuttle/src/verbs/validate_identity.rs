@@ -5,20 +5,21 @@ use serde::Serialize;
 use serde_json::{Value, json};
 
 use crate::Exit;
-use crate::client::Client;
+use crate::client::{Client, route};
 use crate::context::Context;
+use crate::remote::items;
 
 /// Check that every fiber the daemons see has one ULID of its own, and every open task a host
 #[derive(clap::Args)]
 pub(crate) struct Args {
-    /// A daemon to ask, as http://HOST:PORT or unix://PATH; may be repeated [default: this host's]
+    /// A daemon to ask, as http://HOST:PORT or unix://PATH; may be repeated [default: the fleet's]
     #[arg(long, value_name = "URL")]
     daemon_url: Vec<String>,
 }
 
 #[derive(Serialize)]
 struct Finding<'a> {
-    /// `missing_uid`, `duplicate_uid`, `uid_skew` or `hostless`.
+    /// `missing_uid`, `duplicate_uid`, `uid_skew`, `host_skew`, `hostless` or `unreachable`.
     kind: &'static str,
     host: &'a str,
     fiber_id: &'a str,
@@ -26,11 +27,12 @@ struct Finding<'a> {
 }
 
 pub(crate) fn run(args: Args, context: &Context) -> Result<()> {
-    let at = |url| context.env.clone().with("SHUTTLE_DAEMON_URL", url);
-    let mut daemons: Vec<_> = args.daemon_url.iter().map(at).collect();
-    daemons.extend(args.daemon_url.is_empty().then(|| context.env.clone()));
-    let ask = |env| Client::new(env)?.get("/fibers")?.success();
-    let feeds = daemons.iter().map(ask).collect::<Result<Vec<_>>>()?;
+    let at = |url| Client::new(&context.env.clone().with("SHUTTLE_DAEMON_URL", url));
+    let ask = |url| at(url)?.get("/fibers")?.success();
+    let feeds = match args.daemon_url.is_empty() {
+        true => feeds_of_fleet(&context.client()?)?,
+        false => args.daemon_url.iter().map(ask).collect::<Result<_>>()?,
+    };
 
     let findings = findings(&feeds);
     let line = |found: &Finding| format!("{}: {}: {}", found.host, found.fiber_id, found.message);
@@ -48,10 +50,30 @@ pub(crate) fn run(args: Args, context: &Context) -> Result<()> {
     }
 }
 
+/// A host that does not answer gives a feed with an `error`.
+fn feeds_of_fleet(client: &Client) -> Result<Vec<Value>> {
+    let fleet = client.get("/fleet")?.success()?;
+    let others = items(&fleet["remotes"]).map(|remote| &remote["name"]);
+    let ask = |host: &str| {
+        let reply = client.get(&route("/fibers", &[("origin", host)]));
+        let feed = reply.and_then(|reply| reply.success());
+        feed.unwrap_or_else(|error| json!({"host": host, "error": error.to_string()}))
+    };
+    let hosts = std::iter::once(&fleet["host"]).chain(others);
+    Ok(hosts.filter_map(Value::as_str).map(ask).collect())
+}
+
 fn findings(feeds: &[Value]) -> Vec<Finding<'_>> {
     let (mut findings, mut first_seen) = (Vec::new(), HashMap::new());
+    let mut owners = HashMap::new();
     for feed in feeds {
         let host = feed["host"].as_str().unwrap_or_default();
+        findings.extend(feed["error"].as_str().map(|error| Finding {
+            kind: "unreachable",
+            host,
+            fiber_id: "-",
+            message: error.to_owned(),
+        }));
         let mut holders = HashMap::new();
         for fiber in feed["fibers"]
             .as_array()
@@ -89,6 +111,14 @@ fn findings(feeds: &[Value]) -> Vec<Finding<'_>> {
                 note(
                     "duplicate_uid",
                     format!("{twin} has the same ULID; delete the id line from the copy"),
+                );
+            }
+            let owner = block["host"].as_str().unwrap_or("no host");
+            let (other, known) = *owners.entry(id).or_insert((host, owner));
+            if other != host && known != owner {
+                note(
+                    "host_skew",
+                    format!("it belongs to {owner} here and to {known} on {other}; sync the store"),
                 );
             }
             let (other, known) = *first_seen.entry(fiber_id).or_insert((host, id));

@@ -6,7 +6,7 @@ use std::os::unix::fs::DirBuilderExt;
 use std::path::{Path, PathBuf};
 
 use anyhow::{Context as _, Result, bail};
-use dispatch::history::{History, Receipt, RunRow, SessionRow, Window};
+use dispatch::history::{Availability, CommitRow, History, Receipt, RunRow, SessionRow, Window};
 use harness::Harness;
 use jiff::Timestamp;
 use jiff::tz::TimeZone;
@@ -15,6 +15,7 @@ use serde::Serialize;
 use serde_json::json;
 
 use super::{Args, address};
+use crate::client::route;
 use crate::context::Context;
 use crate::output;
 
@@ -47,7 +48,7 @@ struct Session {
 pub(super) fn run(args: &Args, context: &Context) -> Result<()> {
     let history = History::new(context.env.clone());
     let owner = find_owner(args, context, &history)?;
-    let mut sessions = sessions_of(&owner.uid, args, &history)?;
+    let mut sessions = sessions_of(&owner.uid, args, context, &history)?;
     let default_dir = || {
         context
             .env
@@ -57,7 +58,7 @@ pub(super) fn run(args: &Args, context: &Context) -> Result<()> {
     };
     let manifest = args.materialize.then(|| {
         let dir = std::path::absolute(args.dir.clone().unwrap_or_else(default_dir))?;
-        materialize(&dir, &owner, &mut sessions)
+        materialize(context, &dir, &owner, &mut sessions)
             .with_context(|| format!("cannot copy the transcripts to {}", dir.display()))
     });
     let manifest = manifest.transpose()?;
@@ -78,14 +79,21 @@ fn find_owner(args: &Args, context: &Context, history: &History) -> Result<Owner
     let commit = args
         .commit
         .as_ref()
-        .map(|prefix| session_of_commit(prefix, history))
+        .map(|prefix| session_of_commit(prefix, context, history))
         .transpose()?;
     let (commit, session) = commit.unzip();
     let query = session
         .as_ref()
         .or(args.query.as_ref())
         .context("name a fiber or a session")?;
-    let row = history.session(query);
+    let on_other_host = || {
+        let rows = context.remote_records::<SessionRow>("/sessions/composite");
+        rows.into_iter()
+            .map(|(row, _)| row)
+            .rfind(|row| row.session == *query)
+    };
+    let row =
+        (history.session(query)).or_else(|| harness::is_session_id(query).then(on_other_host)?);
     if let (Some(commit), None) = (&commit, &row) {
         bail!("commit {commit} was made by session {query}, which was no fiber's worker");
     }
@@ -102,6 +110,7 @@ fn find_owner(args: &Args, context: &Context, history: &History) -> Result<Owner
             let last = history
                 .sessions(Window::default(), Some(&key))
                 .pop()
+                .or_else(|| Some(remote_sessions(context, &key).pop()?.0))
                 .ok_or(error)?;
             (last.fiber, key, None)
         }
@@ -120,10 +129,21 @@ fn find_owner(args: &Args, context: &Context, history: &History) -> Result<Owner
 }
 
 /// The commit's whole id, and the session that made it.
-fn session_of_commit(prefix: &str, history: &History) -> Result<(String, String)> {
-    let commits = history.commits_by_prefix(prefix);
+fn session_of_commit(
+    prefix: &str,
+    context: &Context,
+    history: &History,
+) -> Result<(String, String)> {
+    let mut commits = history.commits_by_prefix(prefix);
+    if commits.is_empty() {
+        let theirs = context
+            .remote_records::<CommitRow>("/commits/composite")
+            .into_iter();
+        commits.extend(theirs.map(|(row, _)| row));
+        commits.retain(|row| row.sha.starts_with(&prefix.to_ascii_lowercase()));
+    }
     let Some(commit) = commits.first() else {
-        bail!("no agent on this host is recorded as making a commit {prefix:?}");
+        bail!("no agent is recorded as making a commit {prefix:?}");
     };
     if let Some(other) = commits.iter().find(|other| other.sha != commit.sha) {
         bail!(
@@ -139,13 +159,25 @@ fn session_of_commit(prefix: &str, history: &History) -> Result<(String, String)
     Ok((commit.sha.clone(), session))
 }
 
-fn sessions_of(key: &Key, args: &Args, history: &History) -> Result<Vec<Session>> {
+fn remote_sessions(context: &Context, key: &Key) -> Vec<(SessionRow, bool)> {
+    context.remote_records(&route("/sessions/composite", &[("uid", key.as_str())]))
+}
+
+fn sessions_of(
+    key: &Key,
+    args: &Args,
+    context: &Context,
+    history: &History,
+) -> Result<Vec<Session>> {
     let (rows, runs) = (
         history.sessions(Window::default(), Some(key)),
         history.runs(Window::default(), Some(key)),
     );
+    let own = rows.into_iter().map(|row| (row, false));
+    let mut rows: Vec<_> = own.chain(remote_sessions(context, key)).collect();
+    rows.sort_by_key(|(row, _)| row.at);
     let mut sessions: Vec<Session> = Vec::new();
-    for row in rows {
+    for (row, stale) in rows {
         if let Some(known) = sessions
             .iter_mut()
             .find(|known| known.row.session == row.session)
@@ -159,14 +191,14 @@ fn sessions_of(key: &Key, args: &Args, history: &History) -> Result<Vec<Session>
         if args.admits(&host, harness) {
             sessions.push(Session {
                 address: address(&host, harness, &row.session),
-                stale: false,
+                stale,
                 events: vec![row.clone()],
                 runs: runs
                     .iter()
                     .filter(|run| run.session.as_ref() == Some(&row.session))
                     .cloned()
                     .collect(),
-                transcript: history.transcript(&row.session, None)?,
+                transcript: context.receipt(&row.session, Some(&host))?,
                 local_path: None,
                 row,
             });
@@ -176,19 +208,27 @@ fn sessions_of(key: &Key, args: &Args, history: &History) -> Result<Vec<Session>
 }
 
 /// Returns the manifest's path.
-fn materialize(dir: &Path, owner: &Owner, sessions: &mut [Session]) -> Result<PathBuf> {
+fn materialize(
+    context: &Context,
+    dir: &Path,
+    owner: &Owner,
+    sessions: &mut [Session],
+) -> Result<PathBuf> {
     DirBuilder::new().recursive(true).mode(0o700).create(dir)?;
     for session in sessions.iter_mut() {
-        let Some(source) = session.transcript.open() else {
+        let Some(source) = context.local_transcript(&mut session.transcript)? else {
             continue;
         };
-        let mut bytes = Vec::new();
-        source?.read_to_end(&mut bytes)?;
+        let (mut bytes, length) = (
+            Vec::new(),
+            session.transcript.byte_count.unwrap_or(u64::MAX),
+        );
+        std::fs::File::open(&source)?
+            .take(length)
+            .read_to_end(&mut bytes)?;
         let copy = dir.join(format!("{}.jsonl", session.row.session));
         // The directory may be the harness's own, where a copy would cut a growing file short.
-        if session.transcript.source_path.as_ref().is_none_or(|path| {
-            fiber::fs::real_path(path.as_ref()).ok() != fiber::fs::real_path(&copy).ok()
-        }) {
+        if fiber::fs::real_path(&source).ok() != fiber::fs::real_path(&copy).ok() {
             fiber::fs::replace(&copy, &bytes, 0o600)?;
         }
         session.local_path = Some(copy);
@@ -201,7 +241,7 @@ fn materialize(dir: &Path, owner: &Owner, sessions: &mut [Session]) -> Result<Pa
 
 fn table(owner: &Owner, sessions: &[Session]) -> String {
     if sessions.is_empty() {
-        return format!("{} has had no session on this host.", owner.fiber);
+        return format!("{} has had no session.", owner.fiber);
     }
     let row = |session: &Session| {
         let began = session
@@ -227,7 +267,12 @@ fn table(owner: &Owner, sessions: &[Session]) -> String {
             session.row.agent.clone().or(session.row.harness.clone()),
             ending.and_then(|run| Some(json!(run.ending).as_str()?.replace('_', " "))),
             tokens.map(|tokens| tokens.total().to_string()),
-            session.transcript.source_path.clone(),
+            (session.transcript.source_path.clone()).map(|path| {
+                match session.transcript.availability {
+                    Availability::AvailableRemote => format!("{}:{path}", session.transcript.host),
+                    _ => path,
+                }
+            }),
         ]
         .map(|cell| cell.unwrap_or("-".to_owned()))
     };

@@ -1,10 +1,11 @@
 mod page;
+mod remote;
 mod row;
 
 use std::io::IsTerminal;
 use std::time::Duration;
 
-use anyhow::{Result, ensure};
+use anyhow::Result;
 use dispatch::{Card, LiveWorker, Overview};
 use fiber::Fiber;
 use lifecycle::{Ending, Reason};
@@ -28,7 +29,7 @@ pub(crate) struct Args {
     /// Include workers' tmux sessions that match no fiber
     #[arg(long)]
     include_orphans: bool,
-    /// Include the other hosts of the fleet, and give each row's host in JSON
+    /// Include the other hosts of the fleet
     #[arg(long)]
     all: bool,
     /// Show only this host of the fleet
@@ -40,13 +41,6 @@ pub(crate) struct Args {
 }
 
 pub(crate) fn run(args: Args, context: &Context) -> Result<()> {
-    if let Some(name) = &args.remote {
-        let host = config::host_id(&context.env)?;
-        ensure!(
-            *name == host || name == "local",
-            "this host is {host}, and knows no host {name:?}"
-        );
-    }
     let mut shown = String::new();
     loop {
         let (value, text, problems) = match &args.fiber {
@@ -108,16 +102,42 @@ fn all(args: &Args, context: &Context) -> Result<Report> {
             row.origin = Some(site.settings().host_id.clone());
         }
     }
+    let (here, mut problems) = (&*overview.settings.host_id, problems(&overview));
+    let only = args
+        .remote
+        .as_deref()
+        .filter(|host| ![here, "local"].contains(host));
+    if args.all || only.is_some() {
+        let (theirs, warnings) = remote::rows(context, only)?;
+        let is_copy = |row: &Row| {
+            row.reason_code == "homed_elsewhere" && theirs.iter().any(|other| other.uid == row.uid)
+        };
+        rows.retain(|row| args.all && !is_copy(row));
+        rows.extend(
+            (theirs.into_iter()).filter(|row| row.state != "closed" || args.closed || context.json),
+        );
+        problems.extend(warnings);
+    }
     let header = ["FIBER", "KIND", "STATE", "NEXT_DUE_AT", "AGENT", "NOTE"].map(String::from);
     let text = match (&rows[..], overview.index.dirs()) {
-        ([], []) => "There is no store yet; `shuttle up` in a project makes one.".to_owned(),
+        ([], []) if only.is_none() => {
+            "There is no store yet; `shuttle up` in a project makes one.".to_owned()
+        }
         ([], _) => {
             "No open tasks; `shuttle install` arms a fiber, and --closed lists finished ones."
                 .to_owned()
         }
+        _ if args.all => {
+            let with_host =
+                |host: String, [a, b, c, d, e, f]: [String; 6]| [host, a, b, c, d, e, f];
+            let cells = |row: &Row| with_host(row.origin.clone().unwrap_or_default(), row.cells());
+            output::table(
+                std::iter::once(with_host("HOST".to_owned(), header)).chain(rows.iter().map(cells)),
+            )
+        }
         _ => output::table(std::iter::once(header).chain(rows.iter().map(Row::cells))),
     };
-    Ok((serde_json::to_value(&rows)?, text, problems(&overview)))
+    Ok((serde_json::to_value(&rows)?, text, problems))
 }
 
 /// A worker with no card may only be in a store that is not listed, so its file is asked too.

@@ -44,6 +44,15 @@ impl<'a> Daemon<'a> {
     /// The code and words of an obstacle that the files do not show.
     fn obstacle(&self, card: &Card) -> Option<(&str, String)> {
         let task = card.task();
+        let blocked = self.state.as_ref().ok().and_then(|state| {
+            let row = &state["blocked"][self.blocked.get(task.key.ulid().unwrap_or(&task.id))?];
+            let code = row["reason"].as_str()?;
+            Some((code, row["message"].as_str().unwrap_or(code).to_owned()))
+        });
+        // What other hosts say comes before these, and only the daemon hears it.
+        if matches!(card.reason, Reason::ForeignRun(_) | Reason::AwaitsDispatch) {
+            return blocked;
+        }
         let needs_only_a_daemon = matches!(
             card.reason,
             Reason::Starting
@@ -66,13 +75,10 @@ impl<'a> Daemon<'a> {
         if !self.stores.holds(&task.path) {
             return Some(("store_not_registered", Registered::REMEDY.to_owned()));
         }
-        let state = match &self.state {
-            Ok(state) => state,
-            Err(error) => return Some(("daemon_down", format!("It cannot start, as {error}."))),
-        };
-        let row = &state["blocked"][self.blocked.get(task.key.ulid().unwrap_or(&task.id))?];
-        let code = row["reason"].as_str()?;
-        Some((code, row["message"].as_str().unwrap_or(code).to_owned()))
+        if let Err(error) = &self.state {
+            return Some(("daemon_down", format!("It cannot start, as {error}.")));
+        }
+        blocked
     }
 }
 
@@ -81,28 +87,32 @@ pub(super) struct Row {
     pub(super) fiber_id: String,
     #[serde(skip_serializing_if = "Option::is_none")]
     pub(super) origin: Option<String>,
-    kind: &'static str,
+    #[serde(skip)]
+    pub(super) uid: Option<String>,
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub(super) stale: Option<bool>,
+    pub(super) kind: &'static str,
     #[serde(skip_serializing_if = "Option::is_none")]
     pub(super) agent: Option<String>,
     pub(super) state: &'static str,
-    running: bool,
+    pub(super) running: bool,
     #[serde(skip_serializing_if = "Option::is_none")]
     pub(super) session: Option<String>,
     #[serde(skip_serializing_if = "Option::is_none")]
-    thread_id: Option<String>,
+    pub(super) thread_id: Option<String>,
     #[serde(skip_serializing_if = "Option::is_none")]
-    next_due_at: Option<String>,
+    pub(super) next_due_at: Option<String>,
     #[serde(skip_serializing_if = "Option::is_none")]
-    last_run_at: Option<Timestamp>,
+    pub(super) last_run_at: Option<Timestamp>,
     #[serde(skip_serializing_if = "Option::is_none")]
-    phase: Option<Phase>,
+    pub(super) phase: Option<Phase>,
     #[serde(skip_serializing_if = "Option::is_none")]
-    phase_reason: Option<String>,
-    reason_code: String,
+    pub(super) phase_reason: Option<String>,
+    pub(super) reason_code: String,
     pub(super) reason: String,
     /// Whether the state alone leaves out something that the user should know.
     #[serde(skip)]
-    is_notable: bool,
+    pub(super) is_notable: bool,
 }
 
 impl Row {
@@ -133,6 +143,8 @@ impl Row {
         let activity = card.worker.as_ref().map(state_of).unwrap_or_default();
         Self {
             fiber_id: task.id.clone(),
+            uid: Some(task.key.ulid().unwrap_or(&task.id).to_owned()),
+            stale: None,
             origin: None,
             kind: task.kind().as_str(),
             agent: block
@@ -216,6 +228,7 @@ impl Row {
     pub(super) fn cells(&self) -> [String; 6] {
         let is_stuck = matches!(self.phase, Some(Phase::Attention | Phase::Limited));
         let note = &match self.is_notable && !is_stuck {
+            _ if self.stale == Some(true) => "Stale.".to_owned(),
             true => self.reason.clone(),
             false => self.activity().unwrap_or_default(),
         };

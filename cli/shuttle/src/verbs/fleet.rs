@@ -1,0 +1,67 @@
+use anyhow::Result;
+use jiff::Timestamp;
+use jiff::tz::TimeZone;
+use serde_json::Value;
+
+use crate::context::Context;
+use crate::output;
+use crate::remote::items;
+
+/// Show every host: how it was found, its health, version and workers
+#[derive(clap::Args)]
+pub(crate) struct Args {}
+
+pub(crate) fn run(_: Args, context: &Context) -> Result<()> {
+    let fleet = context.client()?.get("/fleet")?.success()?;
+    let header = ["HOST", "FOUND", "HEALTH", "VERSION", "WORKERS", "NOTE"].map(String::from);
+    let own = cells(&fleet, &fleet["host"], "this host", "up", String::new());
+    let rows = [header, own].into_iter();
+    let mut text = output::table(rows.chain(items(&fleet["remotes"]).map(remote)));
+    if items(&fleet["remotes"]).next().is_none() {
+        text += "\n\nNo other host is known; `shuttle doctor` says how the search went, and `shuttle remotes add` names one.";
+    }
+    context.show(&fleet, text)?;
+    fleet["error"].as_str().into_iter().for_each(output::warn);
+    Ok(())
+}
+
+fn remote(remote: &Value) -> [String; 6] {
+    let health = &remote["health"];
+    let error = health["last_error"].as_str();
+    let heard_at = health["last_polled_at"].as_str().and_then(|time| {
+        let time = time.parse::<Timestamp>().ok()?;
+        Some(
+            time.to_zoned_datetime(TimeZone::system())
+                .strftime("%F %R")
+                .to_string(),
+        )
+    });
+    let state = match (health["stale"] == true, error, &heard_at) {
+        (false, ..) if health["link"] == "polled" => "polled",
+        (false, ..) => "linked",
+        (true, None, _) => "connecting",
+        (true, _, None) => "unreached",
+        (true, ..) => "stale",
+    };
+    let since = heard_at.filter(|_| health["stale"] == true);
+    let since = since.map(|time| format!("last heard {time}"));
+    let name = remote["name"].as_str().unwrap_or_default();
+    let is_given_up = health["recovery"]["state"] == "tripped";
+    let reset = is_given_up.then(|| format!("`shuttle daemon reset {name}` tries to revive it"));
+    let note: Vec<_> = [since.as_deref(), error, reset.as_deref()]
+        .into_iter()
+        .flatten()
+        .collect();
+    let source = remote["source"].as_str().unwrap_or_default();
+    cells(remote, &remote["name"], source, state, note.join("; "))
+}
+
+fn cells(host: &Value, name: &Value, found: &str, health: &str, note: String) -> [String; 6] {
+    let workers = match (host["workers"].as_u64(), host["max_workers"].as_u64()) {
+        (Some(workers), Some(most @ 1..)) => format!("{workers} of {most}"),
+        _ => "-".to_owned(),
+    };
+    let version = host["build"]["mix_vsn"].as_str().unwrap_or("-");
+    let name = name.as_str().unwrap_or_default();
+    [name, found, health, version, &workers, &note].map(String::from)
+}

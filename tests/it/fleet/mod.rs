@@ -1,0 +1,8 @@
+//! Several real daemons, each in a sandbox of its own.
+
+mod hosts;
+mod links;
+mod moving;
+mod routing;
+mod tailnet;
+mod upstream;

@@ -1,0 +1,216 @@
+//! A fleet with an upstream daemon in it, played by a stand-in that has only its documented routes.
+
+use std::sync::{Arc, Mutex};
+
+use axum::Router;
+use axum::body::{Body, Bytes};
+use axum::extract::State;
+use axum::http::{HeaderMap, StatusCode, Uri};
+use axum::response::{IntoResponse, Response};
+use e2e::wait_until;
+use serde_json::{Value, json};
+
+use super::hosts::{Host, is_running};
+
+const UID: &str = "01ARZ3NDEKTSV4RRFFQ69G5FAV";
+
+#[derive(Default)]
+struct Upstream {
+    is_running: bool,
+    /// `cold`, `garbled` or `huge`.
+    trouble: &'static str,
+    not_modified: usize,
+    posts: Vec<Value>,
+}
+
+type Shared = Arc<Mutex<Upstream>>;
+
+impl Upstream {
+    fn start() -> (Shared, String) {
+        let listener = std::net::TcpListener::bind("127.0.0.1:0").unwrap();
+        listener.set_nonblocking(true).unwrap();
+        let (shared, url) = (
+            Shared::default(),
+            format!("http://{}", listener.local_addr().unwrap()),
+        );
+        let router = Router::new().fallback(answer).with_state(shared.clone());
+        std::thread::spawn(move || {
+            let runtime = tokio::runtime::Builder::new_current_thread()
+                .enable_all()
+                .build();
+            let serve = async {
+                axum::serve(tokio::net::TcpListener::from_std(listener).unwrap(), router).await
+            };
+            runtime.unwrap().block_on(serve)
+        });
+        (shared, url)
+    }
+
+    fn feed(&self) -> Value {
+        let mut row = json!({
+            "felt_store": "/home/u/notes", "path": "task/task.md", "dir": "/home/u/notes/.felt/task",
+            "fiber": {
+                "id": UID, "uid": UID, "slug": "task", "name": "Task",
+                "status": if self.is_running { "active" } else { "open" },
+                "shuttle": {"kind": "oneshot", "host": "old", "resolved": {"agent": {"cli": "claude"}}},
+            },
+        });
+        if self.is_running {
+            row["runtime"] = json!({"tmux_session": "task-shuttle", "session_uuid": "s1", "agent": "claude-opus", "phase": "working"});
+        }
+        let is_cold = self.trouble == "cold";
+        json!({
+            "host": "old",
+            "cache": {"state": if is_cold { "cold" } else { "fresh" }},
+            "stores": {"kind": "local", "felt_stores": ["/home/u/notes"], "expanded_felt_stores": []},
+            "fibers": if is_cold { json!([]) } else { json!([row]) },
+        })
+    }
+}
+
+async fn answer(
+    State(shared): State<Shared>,
+    uri: Uri,
+    headers: HeaderMap,
+    body: Bytes,
+) -> Response {
+    let mut upstream = shared.lock().unwrap();
+    let etag = format!("\"{}\"", upstream.is_running);
+    match (uri.path().trim_start_matches("/api/v1"), upstream.trouble) {
+        ("/state", _) => {
+            let running = Vec::from_iter(upstream.is_running.then(|| json!({"uid": UID})));
+            let state = json!({"host": "old", "max_concurrent": 10, "build": {"mix_vsn": "1.1.0"}, "eligible": running});
+            state.to_string().into_response()
+        }
+        ("/fibers", "garbled") => "<html>".into_response(),
+        ("/fibers", "huge") => Body::from(vec![b' '; 33 << 20]).into_response(),
+        ("/fibers", "cold") => upstream.feed().to_string().into_response(),
+        ("/fibers", _)
+            if headers
+                .get("if-none-match")
+                .is_some_and(|known| *known == etag) =>
+        {
+            upstream.not_modified += 1;
+            StatusCode::NOT_MODIFIED.into_response()
+        }
+        ("/fibers", _) => ([("etag", etag)], upstream.feed().to_string()).into_response(),
+        ("/transition", _) => {
+            upstream.posts.push(serde_json::from_slice(&body).unwrap());
+            upstream.is_running = true;
+            json!({"invoked": true}).to_string().into_response()
+        }
+        ("/file", _) => {
+            let headers = [
+                ("content-type", "text/html"),
+                (
+                    "content-security-policy",
+                    "sandbox allow-scripts allow-same-origin",
+                ),
+                ("set-cookie", "a=b"),
+            ];
+            (headers, uri.query().unwrap().to_owned()).into_response()
+        }
+        _ => StatusCode::NOT_FOUND.into_response(),
+    }
+}
+
+#[test]
+fn an_upstream_daemon_is_polled_shown_and_operated() {
+    let (hub, (upstream, url)) = (Host::start("hub"), Upstream::start());
+    hub.follow(&[("old", url)]);
+    let card = hub.row("old", "task").unwrap()["card"].take();
+    assert_eq!(
+        (&card["column"], &card["address"]),
+        (&json!("drafts"), &json!(UID))
+    );
+    assert!(
+        card["moves"]
+            .as_array()
+            .unwrap()
+            .contains(&json!("inFlight"))
+    );
+    wait_until("an ETag is used", || {
+        upstream.lock().unwrap().not_modified > 0
+    });
+
+    hub.post(
+        "/transition",
+        json!({"fiber_id": UID, "target": "inFlight", "origin": "old"}),
+    )
+    .ok();
+    assert_eq!(
+        upstream.lock().unwrap().posts,
+        [json!({"fiber_id": UID, "target": "inFlight"})]
+    );
+    assert!(is_running(&hub.row("old", "task").unwrap()));
+    let fleet = hub.shuttle(["fleet"]).ok();
+    assert!(
+        fleet.contains("polled") && fleet.contains("1.1.0"),
+        "{fleet}"
+    );
+    let sessions = hub.shuttle(["sessions", "-j"]).json();
+    assert_eq!(
+        sessions["sessions"][0]["address"],
+        "shuttle://old/claude/s1"
+    );
+    assert_eq!(
+        hub.get("/commits/composite").ok()["origins"]["old"]["stale"],
+        true
+    );
+
+    let file = hub.get("/file?origin=old&path=%2Fa%26b");
+    assert_eq!(file.text, "path=%2Fa%26b");
+    assert_eq!(
+        file.headers["content-security-policy"],
+        "sandbox allow-scripts"
+    );
+    assert_eq!(file.headers["x-content-type-options"], "nosniff");
+    assert!(!file.headers.contains_key("set-cookie"));
+
+    for (trouble, words) in [
+        ("cold", "yet to read"),
+        ("garbled", "nonsense"),
+        ("huge", "larger than"),
+    ] {
+        upstream.lock().unwrap().trouble = trouble;
+        wait_until(&format!("a {trouble} feed is noticed"), || {
+            hub.wait_for_origin("old", true)["last_error"]
+                .to_string()
+                .contains(words)
+        });
+        assert!(hub.row("old", "task").is_some());
+    }
+    upstream.lock().unwrap().trouble = "";
+    hub.wait_for_origin("old", false);
+}
+
+#[test]
+fn an_upstream_hub_can_poll_and_operate_this_daemon_and_learns_only_its_own_rows() {
+    let (a, b) = Host::pair();
+    let uid = a.add("task", "open");
+    b.add("other", "open");
+    a.wait_for_row("b", "other", |_| true);
+    let version = a.get("/version").ok();
+    assert_eq!(
+        (&version["host"], &version["ready"]),
+        (&json!("a"), &json!(true))
+    );
+    assert!(a.get("/state").ok().is_object());
+
+    let first = a.get("/fibers?shuttle=true");
+    assert_eq!(first.ok()["fibers"].as_array().unwrap().len(), 1);
+    let known = [("if-none-match", first.headers["etag"].to_str().unwrap())];
+    let poll = || {
+        a.request("GET", "/api/v1/fibers?shuttle=true", &known, "")
+            .unwrap()
+    };
+    b.add("more", "open");
+    a.wait_for_row("b", "more", |_| true);
+    assert_eq!(poll().status, 304);
+    a.post(
+        "/dispatch",
+        json!({"fiber_id": uid, "force": true, "ad_hoc": true, "resume_mode": "fresh"}),
+    )
+    .ok();
+    assert!(is_running(&poll().ok()["fibers"][0]));
+}
