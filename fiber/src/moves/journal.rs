@@ -53,11 +53,21 @@ impl Rewrite {
         new_targets: BTreeMap<String, String>,
     ) -> Result<Self> {
         let mut draft = Draft::read(&entry.file.path, entry.id())?;
+        let renamed = |old: String| new_targets.get(&old).cloned().unwrap_or(old);
+        let outcome: Vec<String> = draft.targets().into_iter().map(renamed).collect();
         draft.retarget(&new_targets)?;
+        if draft.targets() != outcome {
+            let wanted: Vec<String> = new_targets.into_values().collect();
+            refuse!(
+                "{} would have to refer to {}, but an input cannot name an id with a `.`, nor a link one with a `#`, `|` or bracket; rename that directory first",
+                entry.id(),
+                crate::error::list(&wanted)
+            );
+        }
         Ok(Self {
             id,
             new_targets,
-            outcome: draft.targets(),
+            outcome,
         })
     }
 }

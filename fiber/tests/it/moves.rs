@@ -157,3 +157,27 @@ fn a_move_that_would_break_a_symlink_is_refused() {
         "{error}"
     );
 }
+
+#[test]
+fn a_move_is_refused_if_a_reference_could_not_spell_the_new_id() {
+    for (parent, reference) in [
+        ("v1.2", "inputs: [{from: old/a.table}]\n---\n"),
+        ("C#", "---\n[[old/a]]"),
+        ("drafts (old)", "---\n[it](old/a)"),
+    ] {
+        let scratch = Scratch::with(&["old/a", parent]);
+        scratch.write("user/user.md", format!("---\n{reference}"));
+        let before = scratch.store.walk().files;
+        let error = scratch
+            .store
+            .nest("old/a", parent, scratch.store.root())
+            .unwrap_err();
+        assert!(
+            error
+                .to_string()
+                .contains(&format!("user would have to refer to {parent}/a")),
+            "{error}"
+        );
+        assert_eq!(scratch.store.walk().files, before);
+    }
+}
