@@ -17,6 +17,13 @@ pub fn replace(path: &Path, bytes: &[u8], mode_if_new: u32) -> io::Result<()> {
     Staged::write(path, bytes, mode_if_new)?.replace()
 }
 
+/// Makes names that match `.*.tmp`, which a store's `.gitignore` covers.
+pub(crate) fn temporary() -> tempfile::Builder<'static, 'static> {
+    let mut builder = tempfile::Builder::new();
+    builder.prefix(".").suffix(".tmp");
+    builder
+}
+
 /// New contents that are on disk beside their destination, and are removed if dropped.
 pub(crate) struct Staged {
     file: NamedTempFile,
@@ -27,10 +34,7 @@ impl Staged {
     pub(crate) fn write(path: &Path, bytes: &[u8], mode_if_new: u32) -> io::Result<Self> {
         let destination = real_path(path)?;
         let dir = destination.parent().unwrap_or(Path::new("/"));
-        let mut file = tempfile::Builder::new()
-            .prefix(".")
-            .suffix(".tmp")
-            .tempfile_in(dir)?;
+        let mut file = temporary().tempfile_in(dir)?;
         let mode = match destination.metadata() {
             Ok(old) => {
                 // Only root may give a file away, and only root needs to.

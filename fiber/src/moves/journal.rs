@@ -7,6 +7,7 @@ use std::time::Duration;
 
 use serde::{Deserialize, Serialize};
 
+use super::symlinks::Repoint;
 use crate::error::{At, Error, Result, refuse};
 use crate::fs::{self, FileLock};
 use crate::lock::FiberLock;
@@ -25,6 +26,7 @@ pub(super) struct Plan {
     /// Whether the move leaves or enters the view that asked for it.
     pub crosses: bool,
     pub renames: Vec<Rename>,
+    pub repoints: Vec<Repoint>,
     pub rewrites: Vec<Rewrite>,
 }
 
@@ -34,6 +36,25 @@ pub(super) struct Rename {
     pub to: String,
     /// Whether the file `<from>.md` gets a directory, or the directory `<from>` moves.
     pub is_file: bool,
+}
+
+impl Rename {
+    /// What is renamed, and to what.
+    pub(super) fn paths(&self, store: &Store) -> (PathBuf, PathBuf) {
+        if self.is_file {
+            let name = format!("{}.md", id::basename(&self.to));
+            return (
+                store.loose_file(&self.from),
+                store.dir_of(&self.to).join(name),
+            );
+        }
+        // The directory keeps the spelling that its file has, composed or not.
+        let source = store.dir_of(&self.from);
+        let destination = store
+            .dir_of(id::parent(&self.to))
+            .join(source.file_name().unwrap_or_default());
+        (source, destination)
+    }
 }
 
 #[derive(Debug, Serialize, Deserialize)]
@@ -105,6 +126,7 @@ impl<'a> Journal<'a> {
             plan.renames
                 .iter()
                 .all(|rename| is_id(&rename.from) && is_id(&rename.to))
+                && plan.repoints.iter().all(Repoint::is_in_the_store)
         };
         let Some(plan) = serde_json::from_slice(&bytes).ok().filter(is_sound) else {
             refuse!(
@@ -138,6 +160,10 @@ impl<'a> Journal<'a> {
                 result => result.map_err(unfinished)?,
             }
         }
+        plan.repoints
+            .iter()
+            .try_for_each(|repoint| repoint.apply(self.store))
+            .map_err(unfinished)?;
         plan.rewrites
             .iter()
             .try_for_each(|rewrite| self.rewrite(rewrite))
@@ -145,22 +171,12 @@ impl<'a> Journal<'a> {
         std::fs::remove_file(&self.path).at(&self.path)
     }
 
-    fn rename(&self, Rename { from, to, is_file }: &Rename) -> Result<()> {
+    fn rename(&self, rename: &Rename) -> Result<()> {
         let store = self.store;
-        let (source, destination, file) = if *is_file {
-            let source = store.loose_file(from);
-            (
-                source.clone(),
-                store.dir_of(to).join(format!("{}.md", id::basename(to))),
-                Some(source),
-            )
-        } else {
-            // The directory keeps the spelling that its file has, composed or not.
-            let source = store.dir_of(from);
-            let destination = store
-                .dir_of(id::parent(to))
-                .join(source.file_name().unwrap_or_default());
-            (source, destination, store.file_of(from))
+        let (source, destination) = rename.paths(store);
+        let file = match rename.is_file {
+            true => Some(source.clone()),
+            false => store.file_of(&rename.from),
         };
         if source.exists() && destination.symlink_metadata().is_err() {
             let lock = file.map(|file| FiberLock::acquire(&file)).transpose()?;
@@ -168,7 +184,7 @@ impl<'a> Journal<'a> {
             let renamed =
                 std::fs::create_dir_all(dir).and_then(|()| std::fs::rename(&source, &destination));
             renamed.inspect_err(|_| store.prune(dir)).at(&source)?;
-            if let Some(lock) = lock.filter(|_| *is_file) {
+            if let Some(lock) = lock.filter(|_| rename.is_file) {
                 lock.discard();
             }
         }

@@ -97,6 +97,7 @@ impl Store {
                 request: String::new(),
                 crosses: false,
                 renames,
+                repoints: Vec::new(),
                 rewrites,
             })?;
         }

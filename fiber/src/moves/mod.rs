@@ -3,6 +3,7 @@
 mod journal;
 mod migrate;
 mod relink;
+mod symlinks;
 
 use std::path::{Path, PathBuf};
 
@@ -12,7 +13,7 @@ pub use migrate::Migration;
 use self::journal::{Journal, Plan, Rename, is_pending};
 use crate::error::{Result, refuse};
 use crate::store::ROLES;
-use crate::{Mounts, Resolved, Store, id};
+use crate::{Resolved, Store, id};
 
 /// A finished move.
 #[derive(Clone, Debug, PartialEq, Eq)]
@@ -60,8 +61,9 @@ impl Store {
     /// Moves the fiber `child`, with all that its directory holds, into `parent`. Both are resolved
     /// from `cwd`, and a guess is refused; `parent` may also be a plain directory.
     ///
-    /// Links and inputs that would stop reaching their fiber are rewritten. If the move is
-    /// interrupted, the next one in this store finishes it first, and so repeating it is safe.
+    /// Links and inputs that would stop reaching their fiber are rewritten, and so are symlinks that
+    /// would dangle. If the move is interrupted, the next one in this store finishes it first, and so
+    /// repeating it is safe.
     pub fn nest(&self, child: &str, parent: &str, cwd: &Path) -> Result<Moved> {
         self.relocate(child, Some(parent), cwd)
     }
@@ -109,16 +111,16 @@ impl Store {
         self.refuse_unsound(&rename, crosses)?;
         let (local, outer) = (self.index(), self.enclosing().map(Self::index));
         let rewrites = relink::after_move(&local, outer.as_ref(), &rename)?;
+        let whole = outer.as_ref().unwrap_or(&local);
         let plan = Plan {
             request,
             crosses,
+            repoints: symlinks::after_move(whole, &rename),
             renames: vec![rename],
             rewrites,
         };
         journal.carry_out(&plan)?;
-        let unread = outer
-            .as_ref()
-            .unwrap_or(&local)
+        let unread = whole
             .unreadable
             .iter()
             .map(|failed| failed.file.path.clone());
@@ -205,11 +207,6 @@ impl Store {
                 "{} already exists; move or remove it first",
                 self.shown(to, crosses)
             );
-        } else if let Some(link) = link_that_would_break(top, &dir) {
-            refuse!(
-                "{} is a relative symlink that the move would break; make it absolute first",
-                link.display()
-            );
         }
         Ok(())
     }
@@ -253,22 +250,4 @@ impl Store {
     pub fn has_unfinished_move(&self) -> bool {
         is_pending(self.outermost())
     }
-}
-
-/// A mount or a linked fiber file below `dir` whose relative path leads out of it.
-fn link_that_would_break(store: &Store, dir: &Path) -> Option<PathBuf> {
-    let walk = store.walk_under(dir, Mounts::Skip);
-    let mounts = walk
-        .mounts
-        .into_iter()
-        .map(|mount| (mount.link, mount.target));
-    let files = walk
-        .files
-        .into_iter()
-        .filter_map(|file| Some((file.link?, file.path)));
-    let mut leading_out = mounts
-        .chain(files)
-        .filter(|(_, target)| !target.starts_with(dir))
-        .map(|(link, _)| link);
-    leading_out.find(|link| link.read_link().is_ok_and(|target| target.is_relative()))
 }

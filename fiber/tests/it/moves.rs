@@ -1,5 +1,6 @@
 use std::collections::BTreeMap;
 use std::os::unix::fs::symlink;
+use std::path::PathBuf;
 
 use fiber::{Store, id};
 use proptest::prelude::*;
@@ -140,22 +141,36 @@ fn an_interrupted_move_is_finished_by_repeating_it() {
 }
 
 #[test]
-fn a_move_that_would_break_a_symlink_is_refused() {
-    let (scratch, other) = (Scratch::with(&["a", "b"]), Scratch::with(&["far"]));
-    let up = "../".repeat(scratch.path("a").components().count());
-    symlink(
-        format!("{up}{}", other.store.root().display()),
-        scratch.path("a/mount"),
-    )
-    .unwrap();
-    let error = scratch
-        .store
-        .nest("a", "b", scratch.store.root())
-        .unwrap_err();
-    assert!(
-        error.to_string().contains("a/mount is a relative symlink"),
-        "{error}"
-    );
+fn a_symlink_reaches_the_same_file_after_a_move() {
+    let scratch = Scratch::with(&["a", "a/kid", "b", "far"]);
+    let data = scratch.write("../data.csv", "");
+    std::fs::create_dir(scratch.path("twin")).unwrap();
+    // Each link, its target, and its target once `a` has become `b/a`.
+    let links: [(&str, PathBuf, PathBuf); _] = [
+        (
+            "a/data",
+            "../../data.csv".into(),
+            "../../../data.csv".into(),
+        ),
+        ("a/mount", "../far".into(), "../../far".into()),
+        ("a/near", "./kid/kid.md".into(), "./kid/kid.md".into()),
+        ("a/fixed", data.clone(), data),
+        ("a/own", scratch.path("a/a.md"), scratch.path("b/a/a.md")),
+        ("a/dangling", "../nothing".into(), "../nothing".into()),
+        ("twin/twin.md", "../a/a.md".into(), "../b/a/a.md".into()),
+        ("kids", "a/kid".into(), "b/a/kid".into()),
+    ];
+    for (link, target, _) in &links {
+        symlink(target, scratch.path(link)).unwrap();
+    }
+    let count = scratch.store.ids().len();
+
+    scratch.store.nest("a", "b", scratch.store.root()).unwrap();
+    for (link, _, target) in links {
+        let link = link.replacen("a/", "b/a/", 1);
+        assert_eq!(scratch.path(&link).read_link().unwrap(), target, "{link}");
+    }
+    assert_eq!(scratch.store.ids().len(), count);
 }
 
 #[test]

@@ -1,0 +1,136 @@
+//! Which symlinks a move would leave dangling, and where they should point instead.
+
+use std::path::{Component, Path, PathBuf};
+
+use serde::{Deserialize, Serialize};
+
+use super::journal::Rename;
+use crate::error::{At, Result};
+use crate::{Index, Store};
+
+/// A symlink that needs a new target.
+#[derive(Debug, Serialize, Deserialize)]
+pub(super) struct Repoint {
+    /// Its path below the store's root, after the move.
+    link: PathBuf,
+    old: PathBuf,
+    new: PathBuf,
+}
+
+impl Repoint {
+    /// Replaces the link in one step, if it still has its old target.
+    pub(super) fn apply(&self, store: &Store) -> Result<()> {
+        let link = store.root().join(&self.link);
+        if !link.read_link().is_ok_and(|target| target == self.old) {
+            return Ok(());
+        }
+        let staged = crate::fs::temporary()
+            .make_in(link.parent().unwrap_or(&link), |path| {
+                std::os::unix::fs::symlink(&self.new, path)
+            })
+            .at(&link)?;
+        staged.persist(&link).at(&link)
+    }
+
+    pub(super) fn is_in_the_store(&self) -> bool {
+        self.link
+            .components()
+            .all(|part| matches!(part, Component::Normal(_)))
+    }
+}
+
+/// Covers every link in the directory that moves, and the mounts and linked fibers that lead into it.
+pub(super) fn after_move(index: &Index, rename: &Rename) -> Vec<Repoint> {
+    let store = index.store();
+    let (source, destination) = rename.paths(store);
+    let (from, to) = (real(&source), real(&destination));
+    let moved = |path: &Path| {
+        Some(
+            to.components()
+                .chain(path.strip_prefix(&from).ok()?.components())
+                .collect::<PathBuf>(),
+        )
+    };
+
+    let mounts = index.walk.mounts.iter().map(|mount| &mount.link);
+    let files = index.files().filter_map(|file| file.link.as_ref());
+    let mut links: Vec<PathBuf> = mounts
+        .chain(files)
+        .filter(|link| !link.starts_with(&from))
+        .cloned()
+        .collect();
+    links.extend(links_below(&from));
+
+    let repoint = |link: PathBuf| {
+        let old = link.read_link().ok()?;
+        let target = follow(&link, &old);
+        if target.canonicalize().ok()? != link.canonicalize().ok()? {
+            return None;
+        }
+        // The target may be spelled by way of some other link, such as a view's.
+        let by_real_path = || moved(&real(target.parent()?).join(target.file_name()?));
+        let target = moved(&target).or_else(by_real_path).unwrap_or(target);
+        let new_link = moved(&link).unwrap_or_else(|| link.clone());
+        if follow(&new_link, &old) == target {
+            return None;
+        }
+        let new = match old.is_absolute() {
+            true => target,
+            false => relative(new_link.parent()?, &target),
+        };
+        let link = link
+            .strip_prefix(&from)
+            .map_or(link.clone(), |rest| destination.join(rest));
+        let link = link.strip_prefix(store.root()).ok()?.to_owned();
+        Some(Repoint { link, old, new })
+    };
+    links.into_iter().filter_map(repoint).collect()
+}
+
+fn links_below(dir: &Path) -> Vec<PathBuf> {
+    let (mut links, mut dirs) = (Vec::new(), vec![dir.to_owned()]);
+    while let Some(dir) = dirs.pop() {
+        for entry in dir.read_dir().into_iter().flatten().flatten() {
+            match entry.file_type() {
+                Ok(kind) if kind.is_symlink() => links.push(entry.path()),
+                Ok(kind) if kind.is_dir() => dirs.push(entry.path()),
+                _ => {}
+            }
+        }
+    }
+    links
+}
+
+/// `path` with the symlinks resolved in as much of it as exists.
+fn real(path: &Path) -> PathBuf {
+    match (path.canonicalize(), path.parent(), path.file_name()) {
+        (Ok(real), ..) => real,
+        (_, Some(dir), Some(name)) => real(dir).join(name),
+        _ => path.to_owned(),
+    }
+}
+
+/// Where a link at `link` with this `target` leads, going by the text alone.
+fn follow(link: &Path, target: &Path) -> PathBuf {
+    let mut path = link.parent().unwrap_or(link).to_owned();
+    for part in target.components() {
+        match part {
+            Component::ParentDir => drop(path.pop()),
+            Component::CurDir => {}
+            _ => path.push(part),
+        }
+    }
+    path
+}
+
+/// The way from `dir` to `target`.
+fn relative(dir: &Path, target: &Path) -> PathBuf {
+    let shared = dir.iter().zip(target).take_while(|(a, b)| a == b).count();
+    let up = dir.components().skip(shared).map(|_| Component::ParentDir);
+    let way: PathBuf = up.chain(target.components().skip(shared)).collect();
+    if way.as_os_str().is_empty() {
+        ".".into()
+    } else {
+        way
+    }
+}
