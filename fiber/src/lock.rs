@@ -49,3 +49,28 @@ impl FiberLock {
         let _ = std::fs::remove_file(&self.sidecar);
     }
 }
+
+/// Whether `dir` holds sidecars and nothing else, as git leaves it on taking its fibers away.
+pub(crate) fn is_leftover(dir: &Path) -> bool {
+    let mut entries = dir.read_dir().into_iter().flatten().flatten().peekable();
+    !dir.is_symlink()
+        && entries.peek().is_some()
+        && entries.all(|entry| is_sidecar(&entry.path()) || is_leftover(&entry.path()))
+}
+
+/// Removes a [leftover](is_leftover) directory, sparing whatever else has come into it since.
+pub(crate) fn sweep(dir: &Path) {
+    for entry in dir.read_dir().into_iter().flatten().flatten() {
+        let path = entry.path();
+        if is_sidecar(&path) {
+            let _ = std::fs::remove_file(path);
+        } else if is_leftover(&path) {
+            sweep(&path);
+        }
+    }
+    let _ = std::fs::remove_dir(dir);
+}
+
+fn is_sidecar(path: &Path) -> bool {
+    path.to_string_lossy().ends_with(".md.lock") && path.is_file()
+}

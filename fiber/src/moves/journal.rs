@@ -10,7 +10,7 @@ use serde::{Deserialize, Serialize};
 use super::symlinks::Repoint;
 use crate::error::{At, Error, Result, refuse};
 use crate::fs::{self, FileLock};
-use crate::lock::FiberLock;
+use crate::lock::{self, FiberLock};
 use crate::{Draft, Editor, Entry, Store, id};
 
 /// Both names match `.*.tmp`, which git ignores.
@@ -178,6 +178,9 @@ impl<'a> Journal<'a> {
             true => Some(source.clone()),
             false => store.file_of(&rename.from),
         };
+        if lock::is_leftover(&destination) {
+            lock::sweep(&destination);
+        }
         if source.exists() && destination.symlink_metadata().is_err() {
             let lock = file.map(|file| FiberLock::acquire(&file)).transpose()?;
             let dir = destination.parent().unwrap_or(&destination);

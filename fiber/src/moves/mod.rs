@@ -12,6 +12,7 @@ pub use migrate::Migration;
 
 use self::journal::{Journal, Plan, Rename, is_pending};
 use crate::error::{Result, refuse};
+use crate::lock::is_leftover;
 use crate::store::ROLES;
 use crate::{Resolved, Store, id};
 
@@ -141,7 +142,8 @@ impl Store {
     fn parent_spot(&self, query: &str, cwd: &Path) -> Result<Spot> {
         let spelled = id::clean(query);
         let is_dir_of = |store: &Self| {
-            !spelled.is_empty() && !id::is_hidden(&spelled) && store.dir_of(&spelled).is_dir()
+            let dir = store.dir_of(&spelled);
+            !spelled.is_empty() && !id::is_hidden(&spelled) && dir.is_dir() && !is_leftover(&dir)
         };
         if spelled == ROLES || is_dir_of(self) {
             return Ok(Spot {
@@ -199,7 +201,7 @@ impl Store {
             refuse!("cannot nest {child} under itself");
         } else if id::below(to, from).is_some() {
             refuse!("cannot nest {child} under its own descendant {parent}");
-        } else if destination.symlink_metadata().is_ok()
+        } else if destination.symlink_metadata().is_ok() && !is_leftover(&destination)
             || top.file_of(to).is_some()
             || top.stray_at(to).is_some()
         {

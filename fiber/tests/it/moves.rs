@@ -196,3 +196,17 @@ fn a_move_is_refused_if_a_reference_could_not_spell_the_new_id() {
         assert_eq!(scratch.store.walk().files, before);
     }
 }
+
+#[test]
+fn a_directory_of_abandoned_locks_is_neither_an_obstacle_nor_a_parent() {
+    let scratch = Scratch::with(&["a", "moved/p"]);
+    for lock in [
+        "p/p.md.lock",
+        "moved/p/a/a.md.lock",
+        "moved/p/a/kid/kid.md.lock",
+    ] {
+        scratch.write(lock, "");
+    }
+    scratch.store.nest("a", "p", scratch.store.root()).unwrap();
+    assert_eq!(scratch.store.ids(), ["moved/p/a", "moved/p"]);
+}
