@@ -143,7 +143,11 @@ impl Store {
         let spelled = id::clean(query);
         let is_dir_of = |store: &Self| {
             let dir = store.dir_of(&spelled);
-            !spelled.is_empty() && !id::is_hidden(&spelled) && dir.is_dir() && !is_leftover(&dir)
+            !spelled.is_empty()
+                && !id::is_hidden(&spelled)
+                && dir.is_dir()
+                && !is_leftover(&dir)
+                && !store.is_behind_a_circular_link(&dir)
         };
         if spelled == ROLES || is_dir_of(self) {
             return Ok(Spot {

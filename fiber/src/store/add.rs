@@ -125,6 +125,10 @@ impl Store {
             return Err(Error::Stray { path });
         } else if dir.is_symlink() {
             refuse!("{id} is a link to another directory; choose another slug");
+        } else if self.is_behind_a_circular_link(&dir) {
+            refuse!(
+                "{id} lies behind a circular link, where it would never be listed; choose another slug"
+            );
         }
         let (path, bytes) = (
             dir.join(format!("{}.md", id::basename(id))),

@@ -187,6 +187,9 @@ impl Store {
         }
         let (parent, name) = (id::parent(id), format!("{}.md", id::basename(id)));
         let dir = self.dir_of(parent);
+        if self.is_behind_a_circular_link(&dir) {
+            return None;
+        }
         let bare = spelled_on_disk(&dir, &name);
         if (parent.is_empty() || dir.is_symlink())
             && bare.is_file()
@@ -197,6 +200,22 @@ impl Store {
         let own_dir = spelled_on_disk(&dir, id::basename(id));
         Some(spelled_on_disk(&own_dir, &name))
             .filter(|file| file.is_file() && !own_dir.is_symlink())
+    }
+
+    /// Whether a link that sits at the real path `place` leads to a directory around itself or the store.
+    fn is_circular(&self, place: &Path, target: &Path) -> bool {
+        place.starts_with(target) || self.root.starts_with(target)
+    }
+
+    /// Whether the way to `dir` takes a link that no walk follows, so that nothing there has an id.
+    pub(crate) fn is_behind_a_circular_link(&self, dir: &Path) -> bool {
+        let way = dir.ancestors().take_while(|step| *step != self.root);
+        way.filter(|step| step.is_symlink()).any(|link| {
+            let place = link.parent().and_then(|dir| dir.canonicalize().ok());
+            place
+                .zip(link.canonicalize().ok())
+                .is_some_and(|(place, target)| self.is_circular(&place, &target))
+        })
     }
 
     /// The directory that `id` names, whether or not it exists.

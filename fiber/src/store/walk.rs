@@ -175,8 +175,7 @@ impl Walker<'_> {
                 Found::CaseClash(id, names) => self.walk.case_clashes.push((id, names)),
                 Found::Below(found) => self.gather(found),
                 Found::Mount(mount) => {
-                    let is_circular = mount.link.starts_with(&mount.target)
-                        || self.store.root.starts_with(&mount.target);
+                    let is_circular = self.store.is_circular(&mount.link, &mount.target);
                     if is_circular || !self.mounted.insert(mount.target.clone()) {
                         continue;
                     }

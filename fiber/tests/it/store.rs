@@ -1,6 +1,6 @@
 use std::os::unix::fs::symlink;
 
-use fiber::{Editor, Error, Mounts, Walk};
+use fiber::{Draft, Editor, Error, Mounts, Walk};
 
 use crate::support::Scratch;
 
@@ -110,4 +110,16 @@ fn a_very_deep_store_is_walked_up_to_the_limit() {
     let walk = scratch.store.walk();
     assert_eq!(walk.files.len() + walk.errors.len(), 2);
     assert_eq!(walk.errors.len(), usize::from(deep.len() > 1024));
+}
+
+#[test]
+fn nothing_has_an_id_by_way_of_a_circular_link() {
+    let scratch = Scratch::with(&["a", "b"]);
+    let store = &scratch.store;
+    symlink(".", scratch.path("a/self")).unwrap();
+    symlink("../..", scratch.path("a/project")).unwrap();
+    assert!(store.remove("a/self/a").is_err());
+    assert!(store.nest("b", "a/project", store.root()).is_err());
+    assert!(store.add("a/project/c", &Draft::new("C").unwrap()).is_err());
+    assert_eq!(store.ids(), ["a", "b"]);
 }
