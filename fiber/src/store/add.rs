@@ -12,6 +12,8 @@ use crate::{Draft, Fiber, id};
 
 /// The top-level directory for roles, which need not be a fiber.
 pub(crate) const ROLES: &str = "roles";
+/// File systems allow 255 bytes for a name, and the lock's is the longest that a fiber needs.
+const MAX_BASENAME: usize = 255 - ".md.lock".len();
 
 /// What someone typed to name a new fiber.
 ///
@@ -62,6 +64,11 @@ pub fn refuse_unusable_id(id: &str) -> Result<()> {
     if id.is_empty() || id != id::clean(id) || id::is_hidden(id) || id.contains(char::is_control) {
         refuse!(
             "\"{id}\" cannot be an id: no part of one may be empty, start with a dot or hold a control character"
+        );
+    }
+    if id::basename(id).len() > MAX_BASENAME {
+        refuse!(
+            "the last segment of \"{id}\" is too long, past the limit of {MAX_BASENAME} bytes; shorten it"
         );
     }
     if id.split('/').count() > MAX_DEPTH {

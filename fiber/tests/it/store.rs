@@ -123,3 +123,12 @@ fn nothing_has_an_id_by_way_of_a_circular_link() {
     assert!(store.add("a/project/c", &Draft::new("C").unwrap()).is_err());
     assert_eq!(store.ids(), ["a", "b"]);
 }
+
+#[test]
+fn a_fiber_that_can_be_added_can_be_locked() {
+    let (scratch, draft) = (Scratch::with(&[]), Draft::new("Long").unwrap());
+    let error = scratch.store.add(&"a".repeat(248), &draft).unwrap_err();
+    assert!(error.to_string().contains("limit of 247 bytes"), "{error}");
+    let longest = scratch.store.add(&"a".repeat(247), &draft).unwrap();
+    scratch.store.remove(&longest.id).unwrap();
+}
