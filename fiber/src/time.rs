@@ -72,7 +72,14 @@ impl Time {
 
     /// Reads only what YAML itself takes for a date or a time.
     pub(crate) fn parse_yaml(text: &str) -> Option<Self> {
-        let dashed = text.as_bytes().get(4) == Some(&b'-');
+        if text.as_bytes().get(4) != Some(&b'-') {
+            return None;
+        }
+        let date = text.split(['T', 't', ' ', '\t']).next()?;
+        let dashed = date.split('-').count() == 3
+            && date
+                .split('-')
+                .all(|part| !part.is_empty() && part.bytes().all(|byte| byte.is_ascii_digit()));
         let has_seconds = || matches!(text.matches(':').count(), 0 | 2..);
         (dashed && has_seconds())
             .then(|| Self::parse(text))

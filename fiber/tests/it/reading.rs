@@ -200,3 +200,16 @@ fn an_unreadable_file_is_named_with_its_line_and_cause() {
         );
     }
 }
+
+#[test]
+fn an_extra_that_only_resembles_a_date_stays_as_written() {
+    for text in [
+        "2025-03.1",
+        "2024-1/2",
+        "1234-5 6",
+        "2024-may-1",
+        "2025--3-1",
+    ] {
+        assert_eq!(yaml(&format!("release: {text}")).extras["release"], text);
+    }
+}
