@@ -110,6 +110,8 @@ pub enum Flaw {
     UnquotedColon(Key),
     /// YAML took this end of the key's line for a comment.
     CutByComment(Key, String),
+    /// YAML took this first word of the key's value for a tag or an anchor.
+    TakenForMarkup(Key, String),
     /// The file has the old `title` key.
     LegacyTitle,
 }
@@ -135,6 +137,13 @@ impl fmt::Display for Flaw {
                 write!(
                     f,
                     "\"{text}\" is read as a comment, not as part of {}; put the value in quotes",
+                    key.yaml()
+                )
+            }
+            Self::TakenForMarkup(key, word) => {
+                write!(
+                    f,
+                    "\"{word}\" is read as YAML markup, not as part of {}; put the value in quotes",
                     key.yaml()
                 )
             }
@@ -288,6 +297,11 @@ impl<'a> Natives<'a> {
             && let Some(lost) = yaml::lost_to_comment(&self.document.yaml, spelled)
         {
             self.flaws.push(Flaw::CutByComment(key, lost));
+        } else if matches!(key, Key::Name | Key::Outcome)
+            && memchr::memchr2(b'!', b'&', self.document.yaml.as_bytes()).is_some()
+            && let Some(lost) = yaml::lost_to_markup(&self.document.yaml, spelled)
+        {
+            self.flaws.push(Flaw::TakenForMarkup(key, lost));
         }
     }
 
@@ -317,8 +331,13 @@ impl<'a> Natives<'a> {
             _ => node.text().map(|text| text.split(',').collect()),
         };
         let tags = tags.ok_or_else(|| self.wrong_shape(spelled, "a list of words"))?;
-        if tags.iter().all(|tag| tag.is_empty())
-            && let Some(lost) = yaml::lost_to_comment(&self.document.yaml, spelled)
+        let text = &self.document.yaml;
+        let lost = || match node {
+            Node::List(_) => yaml::item_lost_to_comment(text, spelled),
+            _ => yaml::lost_to_comment(text, spelled),
+        };
+        if tags.contains(&"")
+            && let Some(lost) = lost()
         {
             self.flaws.push(Flaw::CutByComment(Key::Tags, lost));
         }

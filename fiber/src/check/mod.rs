@@ -143,9 +143,9 @@ fn fields(entry: &Entry) -> Vec<Issue> {
     for flaw in &entry.fiber.flaws {
         match flaw {
             Flaw::UnreadableTime(key, _) => report(Level::Error, key.yaml(), flaw),
-            Flaw::UnquotedColon(key) | Flaw::CutByComment(key, _) => {
-                report(Level::Warning, key.yaml(), flaw)
-            }
+            Flaw::UnquotedColon(key)
+            | Flaw::CutByComment(key, _)
+            | Flaw::TakenForMarkup(key, _) => report(Level::Warning, key.yaml(), flaw),
             Flaw::LegacyTitle => {}
         }
     }

@@ -3,7 +3,6 @@
 mod text;
 mod upkeep;
 
-use std::collections::HashMap;
 use std::path::Path;
 
 use serde_json::Value;
@@ -141,19 +140,7 @@ impl Draft {
             .map(|(_, node)| node);
         let value = match old {
             _ if tags.is_empty() => return self.set_native(Key::Tags, None),
-            // An item such as `2025` stays the number that it is, and so keeps its bytes.
-            Some(Node::List(items)) => {
-                let kept: HashMap<&str, &Node> = items
-                    .iter()
-                    .filter_map(|item| Some((item.text()?.trim(), item)))
-                    .collect();
-                tags.iter()
-                    .map(|tag| {
-                        kept.get(tag)
-                            .map_or_else(|| (*tag).into(), |item| item.to_json())
-                    })
-                    .collect()
-            }
+            Some(Node::List(items)) => with_tags(items, &tags),
             Some(_) if !self.fiber.tags.is_empty() && !tags.concat().contains(',') => {
                 tags.join(", ").into()
             }
@@ -312,6 +299,19 @@ impl Draft {
         );
         Ok(())
     }
+}
+
+/// The list `items`, made to hold `tags`. What stays keeps its value, and so its bytes: `2025` is still
+/// a number, and an item that is all comment, such as `- #idea`, is still there.
+fn with_tags(items: &[Node], tags: &[&str]) -> Value {
+    let mut tags = tags.iter().copied().peekable();
+    let stays = |item: &&Node| {
+        let text = item.text().unwrap_or_default().trim();
+        text.is_empty() || tags.next_if_eq(&text).is_some()
+    };
+    let mut list: Vec<Value> = items.iter().filter(stays).map(Node::to_json).collect();
+    list.extend(tags.map(Value::from));
+    list.into()
 }
 
 fn refuse_native(path: &[&str]) -> Result<()> {

@@ -1,4 +1,4 @@
-//! Two slips that people make in a line of prose: an unquoted `: `, and an unquoted ` #`.
+//! Slips that people make by leaving text unquoted: a `: `, a ` #`, or a leading `!` or `&`.
 
 /// A top-level `key: value` line.
 pub(super) struct SimpleEntry<'a> {
@@ -76,9 +76,32 @@ pub(crate) fn lost_to_comment(text: &str, key: &str) -> Option<String> {
         .find(|entry| entry.key == key)
         .filter(SimpleEntry::is_unquoted)?;
     let (_, comment) = entry.split_comment();
-    comment
-        .chars()
-        .nth(1)
-        .filter(|next| !next.is_whitespace())
-        .map(|_| comment.to_owned())
+    as_lost_text(comment)
+}
+
+/// The first item of a key's block list that YAML takes for a comment, as it does in `- #tag`.
+pub(crate) fn item_lost_to_comment(text: &str, key: &str) -> Option<String> {
+    let entry = simple_entries(text).find(|entry| entry.key == key)?;
+    text[entry.value_at..]
+        .lines()
+        .skip(usize::from(!entry.value.is_empty()))
+        .map(str::trim)
+        .take_while(|line| line.is_empty() || line.starts_with(['-', '#']))
+        .find_map(|line| as_lost_text(line.strip_prefix('-')?.trim_start()))
+}
+
+fn as_lost_text(comment: &str) -> Option<String> {
+    let first = comment.strip_prefix('#')?.chars().next()?;
+    (!first.is_whitespace()).then(|| comment.to_owned())
+}
+
+/// The first word of a key's value, if YAML takes it for a tag or an anchor and it serves as neither.
+pub(crate) fn lost_to_markup(text: &str, key: &str) -> Option<String> {
+    let entry = simple_entries(text).find(|entry| entry.key == key)?;
+    let word = entry.value.split_whitespace().next()?;
+    let is_lost = match word.strip_prefix('&') {
+        Some(anchor) => !text.contains(&format!("*{anchor}")),
+        None => word.starts_with('!') && word != "!!str",
+    };
+    is_lost.then(|| word.to_owned())
 }

@@ -12,7 +12,7 @@ mod splice;
 mod write;
 
 pub(crate) use edit::{Edit, New};
-pub(crate) use lenient::lost_to_comment;
+pub(crate) use lenient::{item_lost_to_comment, lost_to_comment, lost_to_markup};
 pub(crate) use node::{Kind, Node};
 pub(crate) use splice::Place;
 pub(crate) use write::document;

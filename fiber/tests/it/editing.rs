@@ -96,6 +96,11 @@ fn tags_change_in_their_own_style() {
         edit,
         "tags: [\n  2025,\n  c\n]\n",
     );
+    check(
+        "tags:\n- #idea\n- 2025\n",
+        edit,
+        "tags:\n- #idea\n- 2025\n- c\n",
+    );
     check("tags: a, 2025\n", edit, "tags: 2025, c\n");
     check("tags: []\n", edit, "tags: [\"2025\", c]\n");
     check(

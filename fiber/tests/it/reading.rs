@@ -213,3 +213,30 @@ fn an_extra_that_only_resembles_a_date_stays_as_written() {
         assert_eq!(yaml(&format!("release: {text}")).extras["release"], text);
     }
 }
+
+#[test]
+fn text_that_yaml_drops_is_noted() {
+    let cases = [
+        (
+            "tags:\n  - a\n  - #idea",
+            Some(Flaw::CutByComment(Key::Tags, "#idea".into())),
+        ),
+        (
+            "tags: #idea",
+            Some(Flaw::CutByComment(Key::Tags, "#idea".into())),
+        ),
+        (
+            "name: !urgent Fix it",
+            Some(Flaw::TakenForMarkup(Key::Name, "!urgent".into())),
+        ),
+        (
+            "outcome: &c are done",
+            Some(Flaw::TakenForMarkup(Key::Outcome, "&c".into())),
+        ),
+        ("tags:\n  - # none yet\nother:\n  - #x", None),
+        ("name: &n Kiln\ncaption: *n\noutcome: !!str 1", None),
+    ];
+    for (text, flaw) in cases {
+        assert_eq!(yaml(text).flaws, Vec::from_iter(flaw), "{text}");
+    }
+}
