@@ -4,6 +4,7 @@
 //! granit-parser (`layout`), cuts the text there (`splice`), and has serde_yaml check the result.
 
 mod edit;
+mod explain;
 mod layout;
 mod lenient;
 mod node;

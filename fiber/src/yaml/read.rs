@@ -12,6 +12,7 @@ use serde::de::{
     self, Deserialize, DeserializeSeed, Deserializer, MapAccess, SeqAccess, VariantAccess, Visitor,
 };
 
+use super::explain::{explain, too_deep};
 use super::{Kind, Node, layout};
 use crate::error::Fault;
 
@@ -41,45 +42,6 @@ pub(super) fn mapping(text: &str, first_line: usize) -> Result<Entries, Fault> {
             first_line,
             "the frontmatter is not a set of `key: value` lines",
         )),
-    }
-}
-
-fn too_deep(line: usize) -> Fault {
-    Fault::new(line, format!("nested past the limit of {MAX_DEPTH} levels"))
-}
-
-/// Rewords the errors for which there is something plainer to say.
-fn explain(error: &serde_yaml::Error, text: &str, first_line: usize) -> Fault {
-    let line = error.location().map_or(first_line, |at| at.line());
-    let cause = error.to_string();
-    let source = text.lines().nth(line - 1).unwrap_or_default();
-    let is_forbidden = |letter: char| letter.is_control() && !"\t\r\u{85}".contains(letter);
-    if cause.starts_with("recursion limit") {
-        too_deep(line)
-    } else if cause.starts_with("repetition limit") {
-        Fault::new(line, "aliases expand past the limit")
-    } else if let Some(index) = text.lines().position(|line| line.contains(is_forbidden)) {
-        Fault::new(
-            index + 1,
-            "a control character, which YAML does not allow; remove it",
-        )
-    } else if source.trim_start_matches(' ').starts_with('\t') {
-        Fault::new(line, "a tab in the indentation; YAML needs spaces")
-    } else if let Some(index) = text
-        .lines()
-        .position(|line| line.contains(":\u{a0}") || line.starts_with('\u{a0}'))
-    {
-        Fault::new(
-            index + 1,
-            "a no-break space where YAML needs a plain one; retype it",
-        )
-    } else if cause.starts_with("mapping values are not allowed") {
-        Fault::new(
-            line,
-            "an unexpected `: `; put the value in quotes, or mend the indentation",
-        )
-    } else {
-        Fault::new(line, format!("invalid YAML: {cause}"))
     }
 }
 

@@ -240,3 +240,26 @@ fn text_that_yaml_drops_is_noted() {
         assert_eq!(yaml(text).flaws, Vec::from_iter(flaw), "{text}");
     }
 }
+
+#[test]
+fn a_typing_slip_is_placed_on_its_own_line_with_the_remedy() {
+    let quote = "if name is meant as text, put all of it in single quotes";
+    let cases = [
+        ("status:open", "put a space after the colon"),
+        ("name: [WIP] Kiln", quote),
+        ("name: `ls` is slow", quote),
+        ("name: \"Kiln", quote),
+        ("name: [a, b", quote),
+        ("name: \"C:\\Users\"", quote),
+        ("name: a\u{2028}b", "line separator"),
+    ];
+    for (line, remedy) in cases {
+        let message = parse(format!("---\na: 1\n{line}\n\nz: 1\n---\n"))
+            .unwrap_err()
+            .to_string();
+        assert!(
+            message.starts_with("x.md: line 3: ") && message.contains(remedy),
+            "{message}"
+        );
+    }
+}
