@@ -82,6 +82,11 @@ impl Query {
     }
 }
 
+/// A pattern's accents are composed, so the text's must be too.
+fn occurs(pattern: &Regex, text: &str) -> bool {
+    pattern.is_match(text) || !pattern.as_str().is_ascii() && pattern.is_match(&id::nfc(text))
+}
+
 fn compile(pattern: &str) -> Result<Regex> {
     RegexBuilder::new(pattern)
         .case_insensitive(true)
@@ -167,14 +172,14 @@ impl Filter {
         let mut missing = query
             .patterns
             .iter()
-            .filter(|pattern| !texts.clone().any(|text| pattern.is_match(text)))
+            .filter(|pattern| !texts.clone().any(|text| occurs(pattern, text)))
             .peekable();
         if missing.peek().is_none() {
             return Some(Rank::Metadata);
         }
         let body = self.in_body.then(|| entry.read_body())?.ok()?;
         missing
-            .all(|pattern| pattern.is_match(&body))
+            .all(|pattern| occurs(pattern, &body))
             .then_some(Rank::Body)
     }
 }

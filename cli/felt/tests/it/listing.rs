@@ -115,3 +115,14 @@ fn tree_draws_branches_and_counts_what_it_cuts() {
         "hull/planks/rivets"
     );
 }
+
+#[test]
+fn a_search_finds_an_accent_however_it_is_encoded() {
+    let project = Project::new();
+    project.fiber("a", "name: The caf\u{e9} opens", "");
+    project.fiber("b", "name: The cafe\u{301} opens", "");
+    project.fiber("c", "name: Lunch", "At the cafe\u{301}.");
+    for query in ["caf\u{e9}", "cafe\u{301}"] {
+        assert_eq!(project.ids(&["ls", query, "--body"]), "a b c");
+    }
+}
