@@ -28,7 +28,7 @@ pub(crate) struct Args {
     tags: Vec<String>,
 
     /// What came of it
-    #[arg(short, long, value_name = "TEXT", allow_hyphen_values = true)]
+    #[arg(short, long, value_name = "TEXT")]
     outcome: Option<String>,
 
     /// When it should be done
@@ -36,7 +36,7 @@ pub(crate) struct Args {
     due: Option<String>,
 
     /// Its markdown body
-    #[arg(short, long, value_name = "TEXT", allow_hyphen_values = true)]
+    #[arg(short, long, value_name = "TEXT")]
     body: Option<String>,
 
     /// Take the slug as a path from the top of the store

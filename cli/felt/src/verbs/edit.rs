@@ -24,7 +24,7 @@ pub(crate) struct Args {
 #[derive(clap::Args, Default, PartialEq)]
 struct Changes {
     /// Set the title
-    #[arg(long, allow_hyphen_values = true)]
+    #[arg(long)]
     name: Option<String>,
 
     /// Set the status: open, active or closed
@@ -32,11 +32,11 @@ struct Changes {
     status: Option<String>,
 
     /// Replace the whole body
-    #[arg(short, long, value_name = "TEXT", allow_hyphen_values = true)]
+    #[arg(short, long, value_name = "TEXT")]
     body: Option<String>,
 
     /// Say what came of it
-    #[arg(short, long, value_name = "TEXT", allow_hyphen_values = true)]
+    #[arg(short, long, value_name = "TEXT")]
     outcome: Option<String>,
 
     /// Set when it should be done

@@ -116,3 +116,40 @@ fn bash_completes_ids() {
     assert_eq!(complete("hull/planks/"), "hull/planks/rivets\n");
     assert_eq!(complete("riv"), "hull/planks/rivets\n");
 }
+
+#[test]
+fn flags_are_read_as_the_original_reads_them() {
+    let project = Project::boatyard();
+    let run = |line: &str| project.ok(&line.split(' ').collect::<Vec<_>>());
+    for (typed, plain) in [
+        ("ls --json=true", "ls -j"),
+        ("-j ls -j=0", "ls"),
+        ("ls copper --body --body=false", "ls copper"),
+        (
+            "show rig --body=false --citations=T",
+            "show rig --citations",
+        ),
+        ("-s all ls", "ls -s all"),
+        ("-t tree -j ls", "ls -j --tag tree"),
+        ("ls -jsall", "ls -j -s all"),
+        ("ls -js=open -s closed", "ls -j -s closed"),
+        ("-C  ls", "ls"),
+        ("ls -j -- --json=false", "ls -j absent"),
+    ] {
+        assert_eq!(run(typed), run(plain), "{typed}");
+    }
+    run("edit rig -t -x --name -- -o --json --set -k==1 -b ==");
+    let rig = project.json(&["show", "rig"]);
+    assert_eq!(
+        [
+            &rig["tags"][0],
+            &rig["name"],
+            &rig["outcome"],
+            &rig["-k"],
+            &rig["body"]
+        ],
+        ["-x", "--", "--json", "=1", "=="]
+    );
+    project.refuses(&["ls", "--json=maybe"], "maybe");
+    project.refuses(&["edit", "rig", "-o"], "--outcome");
+}
