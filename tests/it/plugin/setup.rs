@@ -27,7 +27,10 @@ fn a_faulty_plugin_is_named_file_by_file_and_not_installed() {
     let mut sandbox = without_harnesses();
     felt(&sandbox, "setup validate --source .").fails_with("has no .claude-plugin/plugin.json");
     copy_source(&sandbox);
-    std::fs::remove_file(sandbox.project().join("mine/hooks/remind.sh")).unwrap();
+    sandbox.write(
+        "project/mine/hooks/hooks.json",
+        r#"{"hooks": {"Stop": [{"hooks": [{"type": "command", "command": "sh ${CLAUDE_PLUGIN_ROOT}/hooks/remind.sh"}]}]}}"#,
+    );
     sandbox.write("project/mine/package.json", "{\n,");
     sandbox.write("project/mine/skills/bare/SKILL.md", "No frontmatter");
     sandbox.write(

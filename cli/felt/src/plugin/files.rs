@@ -23,11 +23,10 @@ macro_rules! embed {
     };
 }
 
-const BUILT_IN: [(&str, &str); 8] = embed![
+const BUILT_IN: [(&str, &str); 7] = embed![
     ".claude-plugin/marketplace.json",
     ".claude-plugin/plugin.json",
     "hooks/hooks.json",
-    "hooks/remind.sh",
     "package.json",
     "pi/felt.js",
     "skills/felt/SKILL.md",

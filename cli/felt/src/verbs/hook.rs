@@ -1,5 +1,5 @@
 use std::io::Read;
-use std::path::{Path, PathBuf};
+use std::path::Path;
 
 use fiber::git::{self, Operation};
 use fiber::{Draft, Editor, Fiber, Result};
@@ -8,6 +8,7 @@ use serde_json::{Value, json};
 
 use super::session;
 use crate::Context;
+use crate::system::{env_path, home};
 
 /// An agent's edits stamp a fiber at most this often, which keeps diffs quiet.
 const STAMP_EVERY: SignedDuration = SignedDuration::from_hours(1);
@@ -25,6 +26,10 @@ pub(crate) struct Args {
     /// session, pretool or posttool
     name: String,
 
+    /// For pretool: deny one call of a session at most, lest one that cannot load skills be stranded
+    #[arg(long)]
+    once: bool,
+
     /// A newer plugin may pass more than this version knows of.
     #[arg(hide = true, allow_hyphen_values = true)]
     ignored: Vec<String>,
@@ -35,7 +40,7 @@ pub(crate) fn run(args: Args, context: &mut Context) -> Result<()> {
         "session" => Some(
             json!({ "hookEventName": "SessionStart", "additionalContext": session::text(context, |_| {}) }),
         ),
-        "pretool" => payload().and_then(|payload| before_tool(&payload)),
+        "pretool" => payload().and_then(|payload| before_tool(&payload, args.once)),
         "posttool" => payload().and_then(|payload| after_tool(&payload)).and(None),
         _ => payload().and(None),
     };
@@ -59,25 +64,24 @@ fn text<'a>(payload: &'a Value, pointer: &str) -> Option<&'a str> {
 }
 
 /// Denies Claude Code its tools until it has loaded the skill, which a marker file records.
-fn before_tool(payload: &Value) -> Option<Value> {
+fn before_tool(payload: &Value, once: bool) -> Option<Value> {
     let (session, cwd) = (text(payload, "/session_id")?, text(payload, "/cwd")?);
     if !Path::new(cwd).join(".felt").exists() {
         return None;
     }
     let marker = std::env::temp_dir().join(format!("felt-reminded-{}", session.replace('/', "_")));
-    let remember = || std::fs::File::create_new(&marker).ok().and(None);
+    let mark = || std::fs::File::create_new(&marker).is_ok();
+    let remember = || {
+        mark();
+        None
+    };
     if text(payload, "/tool_name") == Some("Skill") {
         let skill = text(payload, "/tool_input/skill")?;
         return (matches!(skill, "felt" | "felt:felt") || skill.starts_with("felt@"))
             .then(remember)?;
     }
-    let from_env = |name| {
-        std::env::var_os(name)
-            .filter(|dir| !dir.is_empty())
-            .map(PathBuf::from)
-    };
-    let transcripts = from_env("CLAUDE_CONFIG_DIR")
-        .or_else(|| Some(from_env("HOME")?.join(".claude")))?
+    let transcripts = env_path("CLAUDE_CONFIG_DIR")
+        .or_else(|| Some(home().ok()?.join(".claude")))?
         .join("projects");
     if !text(payload, "/transcript_path")
         .is_some_and(|path| Path::new(path).starts_with(transcripts))
@@ -86,7 +90,12 @@ fn before_tool(payload: &Value) -> Option<Value> {
     }
     // Where no marker could ever be written, a denial would never end.
     let can_be_lifted = || tempfile::tempfile().is_ok() && marker.try_exists().is_ok();
-    (!marker.exists() && can_be_lifted()).then(|| {
+    let denies = if once {
+        mark()
+    } else {
+        !marker.exists() && can_be_lifted()
+    };
+    denies.then(|| {
         json!({
             "hookEventName": "PreToolUse",
             "permissionDecision": "deny",

@@ -82,3 +82,18 @@ fn a_hook_is_silent_on_what_it_does_not_understand() {
         );
     }
 }
+
+#[test]
+fn with_once_only_the_first_call_is_denied() {
+    let project = Project::new();
+    let transcript = project.root.join("home/.claude/projects/p/t.jsonl");
+    let payload = json!({"session_id": "s", "tool_name": "Bash", "cwd": project.root, "transcript_path": transcript});
+    let is_denied = |_| {
+        let mut hook = project.command(FELT, &["hook", "pretool", "--once"]);
+        project
+            .finish(&mut hook, &payload.to_string())
+            .stdout
+            .contains("\"deny\"")
+    };
+    assert_eq!([1, 2].map(is_denied), [true, false]);
+}
