@@ -69,9 +69,10 @@ pub fn main() -> ExitCode {
             let result = verb.run(&mut context);
             context.finish(result)
         }
-        Ok(_) => command()
-            .print_help()
-            .map_or(ExitCode::FAILURE, |()| ExitCode::SUCCESS),
+        Ok(_) => {
+            let _ = command().print_help();
+            ExitCode::SUCCESS
+        }
         Err(error) => {
             let _ = error.print();
             // A usage error is 1, like any other.

@@ -50,10 +50,12 @@ fn colour_is_only_for_those_who_want_it() {
 #[test]
 fn a_closed_pipe_ends_quietly() {
     let project = Project::boatyard();
-    let (reader, writer) = std::io::pipe().unwrap();
-    drop(reader);
-    let ran = project.finish(project.command(FELT, &["ls"]).stdout(writer), "");
-    assert_eq!((ran.code, ran.stderr.as_str()), (Some(0), ""));
+    for args in [&["ls"][..], &["--help"], &[]] {
+        let (reader, writer) = std::io::pipe().unwrap();
+        drop(reader);
+        let ran = project.finish(project.command(FELT, args).stdout(writer), "");
+        assert_eq!((ran.code, ran.stderr.as_str()), (Some(0), ""), "{args:?}");
+    }
 }
 
 #[test]
