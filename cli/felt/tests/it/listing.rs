@@ -126,3 +126,23 @@ fn a_search_finds_an_accent_however_it_is_encoded() {
         assert_eq!(project.ids(&["ls", query, "--body"]), "a b c");
     }
 }
+
+#[test]
+fn a_pattern_means_what_it_does_in_re2() {
+    let project = Project::new();
+    project.fiber("x", "name: 'Use <b> in {tag} & [[c++]] 2025'", "");
+    project.fiber("y", "name: Use b in tag", "");
+    for pattern in [
+        r"\<b\>",
+        "{tag}",
+        r"\Qc++\E]",
+        "[[]c",
+        "[&&]",
+        "[]x] ",
+        r"\d{4}",
+        r"[[:digit:]]{2,}",
+        r"\p{Nd}\x{30}",
+    ] {
+        assert_eq!(project.ids(&["ls", "-r", pattern]), "x", "{pattern}");
+    }
+}

@@ -1,5 +1,7 @@
 //! Picking fibers out of an [`Index`].
 
+mod re2;
+
 use rayon::prelude::*;
 use regex::{Regex, RegexBuilder};
 
@@ -46,7 +48,7 @@ impl Query {
         })
     }
 
-    /// Looks for a regular expression, of which no match counts as exact.
+    /// Looks for a regular expression in RE2 syntax, of which no match counts as exact.
     pub fn regex(pattern: &str) -> Result<Self> {
         Ok(Self {
             patterns: vec![compile(&id::nfc(pattern))?],
@@ -88,7 +90,7 @@ fn occurs(pattern: &Regex, text: &str) -> bool {
 }
 
 fn compile(pattern: &str) -> Result<Regex> {
-    RegexBuilder::new(pattern)
+    RegexBuilder::new(&re2::translate(pattern))
         .case_insensitive(true)
         .build()
         .map_err(|error| {
