@@ -19,6 +19,8 @@ pub(super) fn check(index: &Index) -> Vec<Issue> {
         uids: OnceCell::new(),
         outer_uids: OnceCell::new(),
         landmarks: HashMap::new(),
+        elements: HashMap::new(),
+        outputs: HashMap::new(),
         issues: Vec::new(),
     };
     for entry in &index.entries {
@@ -29,6 +31,9 @@ pub(super) fn check(index: &Index) -> Vec<Issue> {
     checker.issues
 }
 
+/// Gathered once for each fiber, however many references lead to it.
+type NamesByFiber<'a> = HashMap<&'a str, HashSet<String>>;
+
 struct Checker<'a> {
     index: &'a Index,
     graph: Graph<'a>,
@@ -36,7 +41,9 @@ struct Checker<'a> {
     uids: OnceCell<HashSet<String>>,
     outer_uids: OnceCell<HashSet<String>>,
     /// The headings and blocks of the fibers whose bodies have been read.
-    landmarks: HashMap<&'a str, HashSet<String>>,
+    landmarks: NamesByFiber<'a>,
+    elements: NamesByFiber<'a>,
+    outputs: NamesByFiber<'a>,
     issues: Vec<Issue>,
 }
 
@@ -121,7 +128,11 @@ impl<'a> Checker<'a> {
     }
 
     fn has_fragment(&mut self, target: &'a Entry, fragment: &str) -> bool {
-        target.fiber.has_element(fragment) || {
+        let elements = self
+            .elements
+            .entry(target.id())
+            .or_insert_with(|| target.fiber.elements().collect());
+        elements.contains(fragment) || {
             let known = self
                 .landmarks
                 .entry(target.id())
@@ -131,6 +142,13 @@ impl<'a> Checker<'a> {
                 |name: &str| spellings(&name.replace("%20", " ")).any(|name| known.contains(&name));
             is_known(fragment) || fragment.split('#').all(is_known)
         }
+    }
+
+    fn has_output(&mut self, source: &'a Entry, output: &str) -> bool {
+        self.outputs
+            .entry(source.id())
+            .or_insert_with(|| source.fiber.outputs().collect())
+            .contains(output)
     }
 
     fn inputs(&mut self, entry: &Entry) {
@@ -144,7 +162,7 @@ impl<'a> Checker<'a> {
                 .follow(entry, &path, input.source, &written)
                 .filter(|_| !input.output.is_empty());
             if let Some(source) = source.and_then(|id| self.entry(&id))
-                && !source.fiber.has_output(input.output)
+                && !self.has_output(source, input.output)
             {
                 let message = format!(
                     "broken reference \"{written}\": {} has no output \"{}\"",

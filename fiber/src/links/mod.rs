@@ -90,33 +90,26 @@ impl Fiber {
             })
     }
 
-    /// Whether `outputs` has an entry with this `id`.
-    pub fn has_output(&self, id: &str) -> bool {
-        lists_id(self.extras.get("outputs"), id)
+    /// The `id` of each entry of `outputs`.
+    pub fn outputs(&self) -> impl Iterator<Item = String> {
+        items(self.extras.get("outputs")).iter().filter_map(item_id)
     }
 
-    /// Whether an extra has a part that a link's fragment can name.
-    pub fn has_element(&self, fragment: &str) -> bool {
-        self.extras.values().any(|extra| match extra {
-            Value::Object(map) => {
-                map.contains_key(fragment)
-                    && map
-                        .values()
-                        .all(|value| value.is_object() || value.is_array())
-            }
-            _ => lists_id(Some(extra), fragment),
+    /// The parts of the extras that a link's fragment can name.
+    pub fn elements(&self) -> impl Iterator<Item = String> {
+        self.extras.values().flat_map(|extra| {
+            let sections = extra.as_object().filter(|map| {
+                map.values()
+                    .all(|value| value.is_object() || value.is_array())
+            });
+            let keys = sections.into_iter().flat_map(|map| map.keys().cloned());
+            keys.chain(items(Some(extra)).iter().filter_map(item_id))
         })
     }
 }
 
 fn items(list: Option<&Value>) -> &[Value] {
     list.and_then(Value::as_array).map_or(&[], Vec::as_slice)
-}
-
-fn lists_id(list: Option<&Value>, id: &str) -> bool {
-    items(list)
-        .iter()
-        .any(|item| item_id(item).as_deref() == Some(id))
 }
 
 fn item_id(item: &Value) -> Option<String> {
