@@ -64,6 +64,9 @@ pub(crate) struct Edit {
 /// Why an edit was not made.
 type Refusal = &'static str;
 
+/// Each item that is added or removed costs a parse, so a list that changes by more is written afresh.
+const MAX_ITEM_EDITS: usize = 100;
+
 const SIDE_EFFECT: Refusal =
     "that would change another key too, as happens with an anchor, an alias or a merge";
 
@@ -85,7 +88,9 @@ impl Edit {
             (Some(Value::Object(old)), New::Value(Value::Object(new)), 1..) if !new.is_empty() => {
                 return self.update_map(path, old, new);
             }
-            (Some(Value::Array(old)), New::Value(Value::Array(new)), 1..) if !new.is_empty() => {
+            (Some(Value::Array(old)), New::Value(Value::Array(new)), 1..)
+                if !new.is_empty() && old.len().abs_diff(new.len()) <= MAX_ITEM_EDITS =>
+            {
                 return self.update_list(path, old, new);
             }
             _ => put(&mut expected, path, new.value().clone())?,

@@ -162,3 +162,12 @@ fn an_edit_that_would_reach_another_key_is_refused_whole() {
     assert!(draft.set(&["Status"], "open").is_err());
     assert_eq!(draft.to_bytes(), before);
 }
+
+#[test]
+fn a_list_can_lose_thousands_of_items_at_once() {
+    check(
+        &format!("tags: # c\n{}  - b\nz: 1\n", "  - a\n".repeat(5000)),
+        |draft| draft.set_tags(&["b"]),
+        "tags: # c\n  - b\nz: 1\n",
+    );
+}
