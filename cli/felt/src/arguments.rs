@@ -120,7 +120,10 @@ fn flags_in<'a, 'w>(commands: &[&'a Command], word: &'w OsStr) -> Option<Vec<Fla
     if let Some(long) = word.as_bytes().strip_prefix(b"--") {
         let mut parts = long.splitn(2, |byte| *byte == b'=');
         let long = str::from_utf8(parts.next()?).ok()?;
-        let arg = args.iter().find(|arg| arg.get_long() == Some(long))?;
+        let arg = args.iter().find(|arg| {
+            arg.get_long_and_visible_aliases()
+                .is_some_and(|names| names.contains(&long))
+        })?;
         return Some(vec![Flag {
             arg,
             name: format!("--{long}"),
@@ -142,4 +145,28 @@ fn flags_in<'a, 'w>(commands: &[&'a Command], word: &'w OsStr) -> Option<Vec<Fla
         });
     }
     Some(flags).filter(|flags| !flags.is_empty())
+}
+
+#[cfg(test)]
+mod tests {
+    use clap::ArgAction;
+
+    use super::*;
+
+    #[test]
+    fn an_alias_is_a_flag_and_an_optional_value_is_left_alone() {
+        let command = Command::new("tool")
+            .arg(
+                Arg::new("print")
+                    .long("print")
+                    .visible_alias("dry-run")
+                    .action(ArgAction::SetTrue),
+            )
+            .arg(Arg::new("done").long("done").num_args(0..=1));
+        let words = ["tool", "--done", "--dry-run=true", "--done=false"].map(OsString::from);
+        assert_eq!(
+            respell(&command, words),
+            ["tool", "--done", "--dry-run", "--done=false"]
+        );
+    }
 }
