@@ -60,6 +60,7 @@ lint: board/web/node_modules/.package-lock.json tests/browser/node_modules/.pack
 	cargo clippy --locked --workspace --all-targets -- -D warnings
 	npm --prefix board/web run lint
 	npm --prefix tests/browser run lint
+	tests/browser/node_modules/.bin/eslint --config tests/browser/scripts.eslint.config.js --max-warnings 0 cli/plugin actors/harness
 
 %/node_modules/.package-lock.json: %/package-lock.json
 	npm --prefix $* ci --ignore-scripts --no-audit --no-fund
