@@ -4,6 +4,7 @@ use std::collections::{BTreeMap, HashMap, HashSet};
 
 use super::journal::{Journal, Plan, Rename, Rewrite};
 use super::relink::targets;
+use super::symlinks;
 use crate::error::{Error, Result};
 use crate::{Draft, Editor, Entry, Flaw, Index, Store, id};
 
@@ -69,7 +70,7 @@ impl Store {
                 .iter()
                 .map(|(from, to)| (from, to))
                 .chain(folded);
-            let renames = renames
+            let renames: Vec<Rename> = renames
                 .map(|(from, to)| Rename {
                     from: outer(from),
                     to: outer(to),
@@ -96,8 +97,8 @@ impl Store {
             journal.carry_out(&Plan {
                 request: String::new(),
                 crosses: false,
+                repoints: symlinks::after_move(&index, &renames),
                 renames,
-                repoints: Vec::new(),
                 rewrites,
             })?;
         }

@@ -116,7 +116,7 @@ impl Store {
         let plan = Plan {
             request,
             crosses,
-            repoints: symlinks::after_move(whole, &rename),
+            repoints: symlinks::after_move(whole, std::slice::from_ref(&rename)),
             renames: vec![rename],
             rewrites,
         };

@@ -1,5 +1,6 @@
 //! Which symlinks a move would leave dangling, and where they should point instead.
 
+use std::collections::{BTreeSet, HashMap};
 use std::path::{Component, Path, PathBuf};
 
 use serde::{Deserialize, Serialize};
@@ -39,27 +40,30 @@ impl Repoint {
     }
 }
 
-/// Covers every link in the directory that moves, and the mounts and linked fibers that lead into it.
-pub(super) fn after_move(index: &Index, rename: &Rename) -> Vec<Repoint> {
-    let store = index.store();
-    let (source, destination) = rename.paths(store);
-    let (from, to) = (real(&source), real(&destination));
-    let moved = |path: &Path| {
-        Some(
-            to.components()
-                .chain(path.strip_prefix(&from).ok()?.components())
-                .collect::<PathBuf>(),
-        )
+/// Covers every link in a directory that moves, and the mounts and linked fibers that lead to what moves.
+pub(super) fn after_move(index: &Index, renames: &[Rename]) -> Vec<Repoint> {
+    let store = index.store().outermost();
+    let paths = renames.iter().map(|rename| rename.paths(store));
+    let destinations: HashMap<PathBuf, PathBuf> = paths
+        .map(|(source, destination)| (real(&source), destination))
+        .collect();
+    // Where a real path that moves ends up, as the store spells it.
+    let destination = |path: &Path| {
+        path.ancestors().find_map(|source| {
+            let (to, rest) = (destinations.get(source)?, path.strip_prefix(source).ok()?);
+            Some(
+                to.components()
+                    .chain(rest.components())
+                    .collect::<PathBuf>(),
+            )
+        })
     };
+    let moved = |path: &Path| destination(path).map(|path| real(&path));
 
     let mounts = index.walk.mounts.iter().map(|mount| &mount.link);
     let files = index.files().filter_map(|file| file.link.as_ref());
-    let mut links: Vec<PathBuf> = mounts
-        .chain(files)
-        .filter(|link| !link.starts_with(&from))
-        .cloned()
-        .collect();
-    links.extend(links_below(&from));
+    let mut links: BTreeSet<PathBuf> = mounts.chain(files).cloned().collect();
+    links.extend(destinations.keys().flat_map(|source| links_below(source)));
 
     let repoint = |link: PathBuf| {
         let old = link.read_link().ok()?;
@@ -78,9 +82,7 @@ pub(super) fn after_move(index: &Index, rename: &Rename) -> Vec<Repoint> {
             true => target,
             false => relative(new_link.parent()?, &target),
         };
-        let link = link
-            .strip_prefix(&from)
-            .map_or(link.clone(), |rest| destination.join(rest));
+        let link = destination(&link).unwrap_or(link);
         let link = link.strip_prefix(store.root()).ok()?.to_owned();
         Some(Repoint { link, old, new })
     };

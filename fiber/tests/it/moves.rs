@@ -210,3 +210,14 @@ fn a_directory_of_abandoned_locks_is_neither_an_obstacle_nor_a_parent() {
     scratch.store.nest("a", "p", scratch.store.root()).unwrap();
     assert_eq!(scratch.store.ids(), ["moved/p/a", "moved/p"]);
 }
+
+#[test]
+fn a_linked_fiber_follows_its_file_through_a_migration() {
+    let scratch = Scratch::with(&[]);
+    scratch.write("one.md", "---\nname: First\n---\n");
+    scratch.write("two.md", "---\nname: Second\n---\n");
+    std::fs::create_dir(scratch.path("twin")).unwrap();
+    symlink("../one.md", scratch.path("twin/twin.md")).unwrap();
+    scratch.store.migrate(false).unwrap();
+    assert_eq!(scratch.store.ids(), ["first", "second", "twin"]);
+}
