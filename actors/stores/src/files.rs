@@ -3,7 +3,7 @@
 //! Only real files under the store's real directory count. A link to another store makes that a
 //! store of its own.
 
-use std::collections::{BTreeMap, HashMap, HashSet};
+use std::collections::{BTreeMap, HashSet};
 use std::io::Read;
 use std::ops::Bound;
 use std::path::{Path, PathBuf};
@@ -12,10 +12,10 @@ use std::time::{Duration, Instant};
 
 use fiber::{Fiber, Mounts, Stamp, Store, Walk};
 use jiff::Timestamp;
-use lifecycle::{Key, Task};
+use lifecycle::Task;
 use rayon::prelude::*;
 
-use crate::index::find_duplicates;
+use crate::duplicates::{Digest, Duplicates, digest, find_duplicates};
 use crate::{Entry, Listing};
 
 pub(crate) const REPORT: &str = "report.html";
@@ -23,11 +23,11 @@ pub(crate) const REPORT: &str = "report.html";
 const TICK: i128 = 2_000_000_000;
 const FRONTMATTER_LIMIT: u64 = 1 << 20;
 
+/// Kept for every file of the store, so it is small.
 struct Known {
-    stamp: Stamp,
-    /// It was read within a tick of being written, so a later write may have the same stamp.
-    is_racy: bool,
-    key: Option<Key>,
+    /// Absent if it was read within a tick of being written, as a later write may have the same stamp.
+    stamp: Option<Digest>,
+    key: Option<Digest>,
     entry: Option<Arc<Entry>>,
 }
 
@@ -57,7 +57,7 @@ pub(crate) struct Files {
     links: BTreeMap<PathBuf, PathBuf>,
     problem: Option<String>,
     /// `None` when a uid has changed since they were counted.
-    duplicates: Option<Arc<HashMap<Key, Vec<PathBuf>>>>,
+    duplicates: Option<Arc<Duplicates>>,
     refresh_took: Duration,
     /// Whether a new listing would differ from the last.
     pub(crate) has_changed: bool,
@@ -229,8 +229,7 @@ impl Files {
 
     fn is_current(&self, file: &fiber::FiberFile) -> bool {
         self.known.get(file.path.as_path()).is_some_and(|known| {
-            known.stamp == file.stamp
-                && !known.is_racy
+            known.stamp == Some(digest(file.stamp))
                 && known
                     .entry
                     .as_ref()
@@ -281,8 +280,8 @@ impl Files {
             // Judged before the read, which a later write within the same tick could follow.
             let age = Timestamp::now().as_nanosecond() - i128::from(sighting.stamp.ctime);
             let known = self.know(root, &sighting, Fiber::read(&sighting.path, &sighting.id));
-            let is_racy = age.abs() < TICK;
-            (known.map(|known| Known { is_racy, ..known }), sighting.path)
+            let stamp = (age.abs() >= TICK).then(|| digest(sighting.stamp));
+            (known.map(|known| Known { stamp, ..known }), sighting.path)
         };
         let readings: Vec<_> = sightings.into_par_iter().map(read).collect();
         for (known, path) in readings {
@@ -293,7 +292,7 @@ impl Files {
             let old = self.known.get(path.as_path());
             self.has_changed |= old.and_then(|old| old.entry.as_ref()) != known.entry.as_ref();
             self.duplicates
-                .take_if(|_| old.and_then(|old| old.key.as_ref()) != known.key.as_ref());
+                .take_if(|_| old.and_then(|old| old.key) != known.key);
             self.known.insert(path.into(), known);
         }
     }
@@ -315,7 +314,7 @@ impl Files {
         let (key, shown) = match read {
             Ok(fiber) => {
                 let task = Task::of(&fiber, self.dir.clone());
-                let key = task.has_uid.then(|| task.key.clone());
+                let key = task.has_uid.then(|| digest(&task.key));
                 let belongs = task.block.is_some() || task.is_cycle || fiber.due.is_some();
                 (
                     key,
@@ -337,7 +336,7 @@ impl Files {
                     .or_else(|| self.guess(id, path));
                 let unreadable = Some(error.to_string());
                 (
-                    old.and_then(|old| old.key.clone()),
+                    old.and_then(|old| old.key),
                     last.map(|(task, fiber)| (Task { unreadable, ..task }, fiber)),
                 )
             }
@@ -356,8 +355,7 @@ impl Files {
                 .unwrap_or_else(|| Arc::new(entry))
         });
         Some(Known {
-            stamp: *stamp,
-            is_racy: false,
+            stamp: Some(digest(sighting.stamp)),
             key,
             entry,
         })
@@ -401,7 +399,7 @@ impl Files {
         let keyed = self
             .known
             .iter()
-            .filter_map(|(path, known)| Some((known.key.as_ref()?, &**path)));
+            .filter_map(|(path, known)| Some((known.key?, &**path)));
         let duplicates = self
             .duplicates
             .get_or_insert_with(|| Arc::new(find_duplicates(keyed)));

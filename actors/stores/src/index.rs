@@ -9,6 +9,7 @@ use fiber::{Fiber, Stamp, Store};
 use jiff::Timestamp;
 use lifecycle::{Key, Task};
 
+use crate::duplicates::{Duplicates, digest, find_duplicates};
 use crate::files::Files;
 
 /// A fiber that has a block, a due date or the tag `cycle`.
@@ -54,7 +55,7 @@ pub struct Listing {
     pub degraded: Option<String>,
     pub refreshed_at: Timestamp,
     pub refresh_took: Duration,
-    pub(crate) duplicates: Arc<HashMap<Key, Vec<PathBuf>>>,
+    pub(crate) duplicates: Arc<Duplicates>,
     /// The directories of the other stores that it links to.
     pub(crate) linked: Vec<PathBuf>,
 }
@@ -135,13 +136,21 @@ impl Index {
             .iter()
             .flat_map(|listing| listing.duplicates.iter());
         let within =
-            within.flat_map(|(key, paths)| paths.iter().map(move |path| (key, path.as_path())));
+            within.flat_map(|(key, paths)| paths.iter().map(move |path| (*key, path.as_path())));
         let across = self
             .entries
             .iter()
             .filter(|_| !is_alone)
-            .map(|entry| (&entry.task.key, entry.task.path.as_path()));
-        self.duplicates = find_duplicates(within.chain(across));
+            .map(|entry| (digest(&entry.task.key), entry.task.path.as_path()));
+        let shared = find_duplicates(within.chain(across));
+        let keys = self
+            .entries
+            .iter()
+            .filter(|_| !shared.is_empty())
+            .map(|entry| &entry.task.key);
+        self.duplicates = keys
+            .filter_map(|key| Some((key.clone(), shared.get(&digest(key))?.clone())))
+            .collect();
     }
 
     /// Whether every store has been read once.
@@ -180,23 +189,4 @@ impl Index {
     pub fn duplicates(&self) -> &HashMap<Key, Vec<PathBuf>> {
         &self.duplicates
     }
-}
-
-pub(crate) fn find_duplicates<'a>(
-    files: impl Iterator<Item = (&'a Key, &'a Path)>,
-) -> HashMap<Key, Vec<PathBuf>> {
-    let mut files: Vec<_> = files.collect();
-    files.sort_unstable();
-    files.dedup();
-    let groups = files
-        .chunk_by(|a, b| a.0 == b.0)
-        .filter(|group| group.len() > 1);
-    groups
-        .map(|group| {
-            (
-                group[0].0.clone(),
-                group.iter().map(|(_, path)| path.to_path_buf()).collect(),
-            )
-        })
-        .collect()
 }

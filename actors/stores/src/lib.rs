@@ -4,6 +4,7 @@
 //! workers.
 
 mod actor;
+mod duplicates;
 mod files;
 mod index;
 mod locate;
