@@ -44,11 +44,15 @@ impl Host {
         (a, b)
     }
 
-    /// Writes `remotes.json`. A host is stale after two seconds of silence.
+    /// Writes `remotes.json`, with so much patience that a loaded machine makes no host stale.
     pub(super) fn list(&self, remotes: &[(&str, String)]) {
+        self.list_with_patience(remotes, 120);
+    }
+
+    pub(super) fn list_with_patience(&self, remotes: &[(&str, String)], seconds: u32) {
         let entry = |(name, url): &(&str, String)| json!({"name": name, "url": url});
         let file = json!({
-            "defaults": {"discover": false, "poll_interval_ms": 250, "stale_multiplier": 8},
+            "defaults": {"discover": false, "poll_interval_ms": 250, "stale_multiplier": 4 * seconds},
             "remotes": remotes.iter().map(entry).collect::<Vec<_>>(),
         });
         self.write(self.paths().remotes, &file.to_string());

@@ -74,8 +74,8 @@ fn an_edit_sends_its_row_alone_and_nothing_is_relayed() {
 fn a_partition_marks_cards_stale_starts_nothing_twice_and_heals() {
     let (a, b) = (Host::start("a"), Host::start("b"));
     let (to_a, to_b) = (Cable::to(&a), Cable::to(&b));
-    a.follow(&[("b", to_b.url())]);
-    b.follow(&[("a", to_a.url())]);
+    a.list_with_patience(&[("b", to_b.url())], 2);
+    b.list_with_patience(&[("a", to_a.url())], 2);
     let uid = b.add("task", "open");
     b.copy_to(&a, "task");
     b.shuttle(["resume", "task"]).ok();
@@ -175,7 +175,7 @@ fn mute() -> String {
 }
 
 /// Answers each WebSocket with `frames`, and holds it open.
-fn speaker(
+pub(super) fn speaker(
     frames: impl Fn() -> Box<dyn Iterator<Item = String> + Send> + Send + 'static,
 ) -> String {
     let listener = TcpListener::bind("127.0.0.1:0").unwrap();

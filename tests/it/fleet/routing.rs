@@ -6,6 +6,7 @@ use e2e::{Sandbox, wait_until};
 use serde_json::{Value, json};
 
 use super::hosts::{Host, is_running};
+use super::links::speaker;
 
 fn shuttle(host: &Sandbox, line: &str) -> e2e::Run {
     host.shuttle(line.split(' '))
@@ -97,17 +98,17 @@ fn a_request_travels_one_hop_and_an_unknown_host_is_never_guessed() {
         200
     );
 
+    a.list(&[(
+        "talker",
+        speaker(|| Box::new(["hello".to_owned()].into_iter())),
+    )]);
+    a.wait_for_origin("talker", true);
     let stream = format!(
-        "ws://127.0.0.1:{}/api/v1/thread/stream?origin=b&fiber_id={uid}",
+        "ws://127.0.0.1:{}/api/v1/thread/stream?origin=talker",
         a.port()
     );
-    let direct = stream.replace(&a.port().to_string(), &b.port().to_string());
-    let status = |url: String| match tungstenite::connect(url) {
-        Ok((_, reply)) => reply.status(),
-        Err(tungstenite::Error::Http(reply)) => reply.status(),
-        Err(error) => panic!("{error}"),
-    };
-    assert_eq!(status(stream), status(direct));
+    let (mut socket, _) = tungstenite::connect(stream).unwrap();
+    assert_eq!(socket.read().unwrap().to_text().unwrap(), "hello");
 }
 
 #[test]
@@ -154,6 +155,10 @@ fn histories_files_and_transcripts_come_from_the_host_that_has_them() {
     assert_eq!(hosts(&past), json!(["b", "a"]));
     assert_eq!(past[0]["transcript"]["availability"], "available_remote");
 
+    let links = a
+        .get(&format!("/sessions/links?host=b&sessions={session}"))
+        .ok();
+    assert_eq!(links["links"][0]["availability"], "available_remote");
     let path = shuttle(&a, &format!("transcript {session}")).ok();
     let path = std::path::Path::new(path.trim());
     assert!(path.starts_with(a.paths().transcript_cache));

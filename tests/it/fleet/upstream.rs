@@ -117,7 +117,7 @@ async fn answer(
 #[test]
 fn an_upstream_daemon_is_polled_shown_and_operated() {
     let (hub, (upstream, url)) = (Host::start("hub"), Upstream::start());
-    hub.follow(&[("old", url)]);
+    hub.follow(&[("old", url.clone())]);
     let card = hub.row("old", "task").unwrap()["card"].take();
     assert_eq!(
         (&card["column"], &card["address"]),
@@ -167,6 +167,7 @@ fn an_upstream_daemon_is_polled_shown_and_operated() {
     assert_eq!(file.headers["x-content-type-options"], "nosniff");
     assert!(!file.headers.contains_key("set-cookie"));
 
+    hub.list_with_patience(&[("old", url)], 2);
     for (trouble, words) in [
         ("cold", "yet to read"),
         ("garbled", "nonsense"),
