@@ -1,7 +1,9 @@
 //! End-to-end tests that need root on Linux: a second user, and a second machine on the same home.
 #![cfg(target_os = "linux")]
 
+mod sshd;
 mod systemd;
+mod tunnels;
 
 use std::os::unix::process::CommandExt;
 use std::process::{Command, Stdio};

@@ -12,13 +12,13 @@ const START_MANAGER: &str = r#"
         exec /lib/systemd/systemd --user'
 "#;
 
-struct Manager {
+pub(crate) struct Manager {
     process: Child,
     cgroup: PathBuf,
 }
 
 impl Manager {
-    fn start(sandbox: &mut Sandbox) -> Self {
+    pub(crate) fn start(sandbox: &mut Sandbox) -> Self {
         let runtime_dir = sandbox.root().join("run");
         sandbox
             .run("mkdir", ["-m", "700", runtime_dir.to_str().unwrap()])

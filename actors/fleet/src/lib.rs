@@ -2,7 +2,8 @@
 //!
 //! [`PeerGate`] judges each connection by the user behind it, and [`check_request`] judges each
 //! request by the web page behind it. [`Fleet`] publishes the other hosts, and its [`Dialer`]
-//! connects to them. [`Links`] follows their cards. The crate serves no route and starts no worker.
+//! connects to them. [`Links`] follows their cards. [`tunnels`] and [`recovery`] look after hosts
+//! that only ssh reaches. The crate serves no route and starts no worker.
 
 mod caller;
 mod client;

@@ -10,7 +10,7 @@ use tokio::sync::watch;
 
 use crate::caller::tailnet_address;
 use crate::discovery::Scout;
-use crate::recovery::{self, Recovery};
+use crate::recovery::Recovery;
 use crate::{Dialer, Discovery, Tailnet, TailnetDial};
 
 /// The other hosts: configured ones in file order, then discovered ones by name.
@@ -104,7 +104,6 @@ impl Fleet {
         Supervisor::one_for_one("fleet")
             .child(self.scout.child())
             .child(members)
-            .child(recovery::branch(self, &self.settings))
             .never_escalate()
     }
 }

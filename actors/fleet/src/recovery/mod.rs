@@ -16,7 +16,7 @@ use tokio::time::{Instant, sleep_until};
 
 pub use self::cascade::{Action, Cascade, Outcome, State};
 use self::remedies::Patient;
-use crate::{Fleet, Members};
+use crate::{Fleet, Links, Members, Peers};
 
 /// It outlives its actor's restarts, so that a crash does not close the breaker.
 type SharedCascade = watch::Sender<Cascade>;
@@ -63,8 +63,9 @@ impl Recovery {
     }
 }
 
-pub(crate) fn branch(fleet: &Fleet, settings: &LiveSettings) -> Supervisor {
-    let (members, fleet) = (fleet.subscribe(), fleet.clone());
+/// The `recovery` branch of the tree.
+pub fn branch(fleet: &Fleet, links: &Links, settings: &LiveSettings) -> Supervisor {
+    let (members, fleet, links) = (fleet.subscribe(), fleet.clone(), links.clone());
     let (settings, for_labels) = (settings.clone(), settings.clone());
     let patients = move |members: &Members| {
         let remotes = &for_labels.current().remotes;
@@ -78,6 +79,7 @@ pub(crate) fn branch(fleet: &Fleet, settings: &LiveSettings) -> Supervisor {
             patient: patient.clone(),
             cascade: Arc::new(watch::Sender::new(cascade)),
             fleet: fleet.clone(),
+            links: links.clone(),
             settings: settings.clone(),
         };
         fleet.recovery().0.send_modify(|cascades| {
@@ -94,22 +96,34 @@ struct Carer {
     patient: Patient,
     cascade: Arc<SharedCascade>,
     fleet: Fleet,
+    links: Links,
     settings: LiveSettings,
 }
 
 impl Carer {
     async fn run(self, tasks: Tasks<Infallible>) -> Result<(), Failure> {
-        let mut changes = self.cascade.subscribe();
+        let (mut changes, mut peers) = (self.cascade.subscribe(), self.links.subscribe());
+        let is_linked = |peers: &Arc<Peers>| {
+            let link = peers.get(&self.patient.name);
+            link.is_some_and(|link| link.health.failures == 0 && !link.health.is_stale())
+        };
+        let answered = |cascade: &mut Cascade| cascade.answered(Instant::now().into_std());
         loop {
+            // While the link hears from the host there is nothing to do, not even a probe.
+            if is_linked(&peers.borrow()) {
+                self.cascade.send_modify(answered);
+                peers.wait_for(|peers| !is_linked(peers)).await?;
+                self.cascade.send_modify(answered);
+            }
             let (action, due) = changes.borrow_and_update().next();
-            let act = async {
-                sleep_until(due.into()).await;
-                self.perform(action, &tasks).await
-            };
-            tokio::select! {
+            let is_due = tokio::select! {
                 biased;
-                reset = changes.changed() => reset?,
-                outcome = act => self.record(action, outcome),
+                reset = changes.changed() => reset.map(|()| false)?,
+                linked = peers.wait_for(is_linked) => linked.map(|_| false)?,
+                () = sleep_until(due.into()) => true,
+            };
+            if is_due {
+                self.record(action, self.perform(action, &tasks).await);
             }
         }
     }
@@ -139,7 +153,7 @@ impl Carer {
             }
             let before = cascade.state();
             cascade.advance(outcome, Instant::now().into_std());
-            if (before != State::Tripped) && cascade.state() == State::Tripped {
+            if before != State::Tripped && cascade.state() == State::Tripped {
                 tracing::warn!("gave up on {host}; `shuttle daemon reset {host}` tries once more");
             }
         });

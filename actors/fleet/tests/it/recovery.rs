@@ -2,8 +2,8 @@ use std::os::unix::fs::PermissionsExt;
 use std::time::{Duration, Instant};
 
 use config::Env;
-use fleet::Fleet;
 use fleet::recovery::{Action, Cascade, Outcome, State};
+use fleet::{Fleet, Links};
 use proptest::prelude::*;
 use runtime::Tree;
 use stores::{LiveSettings, Settings};
@@ -130,15 +130,11 @@ async fn the_actor_trips_stays_tripped_through_a_crash_and_takes_a_reset() {
         ..Default::default()
     };
     config::Remotes::add(&env, &far).unwrap();
-    let file = env.paths().remotes;
-    let text = std::fs::read_to_string(&file).unwrap();
-    std::fs::write(
-        file,
-        text.replacen('{', r#"{"defaults": {"discover": false},"#, 1),
-    )
-    .unwrap();
-    let fleet = Fleet::new(LiveSettings::new(Settings::load(env).unwrap()));
-    let tree = Tree::start(fleet.branch()).await.unwrap();
+    let settings = LiveSettings::new(Settings::load(env).unwrap());
+    let fleet = Fleet::new(settings.clone());
+    let links = Links::new(fleet.clone(), home.path(), "hub");
+    let branch = fleet::recovery::branch(&fleet, &links, &settings);
+    let tree = Tree::start(branch).await.unwrap();
     let after_an_hour = async || {
         tokio::time::sleep(Duration::from_secs(3600)).await;
         let calls = std::fs::read_to_string(&calls).unwrap();
@@ -148,7 +144,7 @@ async fn the_actor_trips_stays_tripped_through_a_crash_and_takes_a_reset() {
     assert_eq!(after_an_hour().await, (3, State::Tripped));
     let error = fleet.recovery().report("far").last_error;
     assert_eq!(error.as_deref(), Some("ssh far failed: No route"));
-    tree.view().kill("recovery/far").unwrap();
+    tree.kill("far").unwrap();
     assert_eq!(after_an_hour().await, (3, State::Tripped));
     assert!(fleet.recovery().reset("far"));
     assert_eq!(after_an_hour().await, (4, State::Tripped));

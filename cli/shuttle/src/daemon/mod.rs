@@ -48,11 +48,12 @@ async fn serve(settings: Settings, bound: board::Bound, lock: &DaemonLock) -> Re
     let links = Links::new(fleet.clone(), &paths.data_dir, &host);
     let control = Control::new(settings.clone(), stores.clone(), links.claims());
     let view = TreeView::default();
+    let recovery = fleet::recovery::branch(&fleet, &links, &settings);
     let root = Supervisor::one_for_one("root")
         .child(settings.child())
         .child(stores.branch())
         .child(control.branch())
-        .child(fleet.branch().child(links.branch()))
+        .child(fleet.branch().child(links.branch()).child(recovery))
         .child(board::branch(
             bound,
             control.clone(),
