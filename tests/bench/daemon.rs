@@ -129,7 +129,8 @@ pub(crate) fn measure_reactions(spec: &Spec) {
         mut handed_off,
         mut crashed,
         mut revived,
-    ] = [const { Vec::new() }; 6];
+        mut unwatched,
+    ] = [const { Vec::new() }; 7];
     for _ in 0..RUNS {
         let ids = rig.take(2);
         let id = &ids[0];
@@ -151,7 +152,9 @@ pub(crate) fn measure_reactions(spec: &Spec) {
             .0,
         );
         rig.pause(&ids[..1]);
-        edited.push(rig.until_started(1, |rig| rig.arm_by_hand(&ids[1..])).0);
+        let (took, pids) = rig.until_started(1, |rig| rig.arm_by_hand(&ids[1..]));
+        edited.push(took);
+        unwatched.push(crash_as_watcher_dies(&mut rig, &ids[1], pids[0]));
         rig.pause(&ids[1..]);
     }
     for _ in 0..5 {
@@ -182,6 +185,11 @@ pub(crate) fn measure_reactions(spec: &Spec) {
     floor.report("Handoff → successor", median(handed_off), Some(10.0));
     floor.report("Crash → restart", median(crashed), Some(10.0));
     floor.report(
+        "A watcher is killed as its worker crashes → restart",
+        median(unwatched),
+        Some(10.0),
+    );
+    floor.report(
         "The dispatcher is killed → it serves again",
         median(revived),
         Some(10.0),
@@ -204,6 +212,20 @@ pub(crate) fn measure_reactions(spec: &Spec) {
         took,
         Some(3.0),
     );
+}
+
+fn crash_as_watcher_dies(rig: &mut Rig, id: &str, agent: Pid) -> Duration {
+    let watcher = format!(
+        "dispatch/watchers/{}",
+        rig.sandbox.shuttle(["session-name", id]).ok().trim()
+    );
+    let kill_both = |rig: &mut Rig| {
+        rig.sandbox
+            .post("/tree/kill", json!({"path": watcher}))
+            .ok();
+        kill(agent, Signal::SIGKILL).expect("crash an agent");
+    };
+    rig.until_started(1, kill_both).0
 }
 
 fn measure_start(rig: &Rig) {

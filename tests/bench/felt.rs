@@ -14,7 +14,12 @@ const RUNS: usize = 15;
 pub(crate) fn measure(spec: &Spec, peer: Option<&Path>) {
     let sandbox = Sandbox::new();
     let store = spec.write(&sandbox);
-    let id = store.ids[store.ids.len() / 2].as_str();
+    let later = &store.ids[store.ids.len() / 2..];
+    let id = later
+        .iter()
+        .find(|id| id.contains('/'))
+        .unwrap_or(&later[0])
+        .as_str();
     let leaf = id.rsplit('/').next().unwrap_or(id);
     let rows: [(&str, &[&str], Option<f64>); 17] = [
         ("felt", &["ls"], Some(1.1)),
