@@ -90,9 +90,20 @@ pub(crate) fn unknown_host(api: &Api, name: &str) -> ApiError {
 }
 
 /// Settings say what programs are run, and a dialog opens on this host's screen.
-pub(crate) async fn local_callers_only(request: Request, next: Next) -> Result<Response, ApiError> {
-    if fleet::is_relayed(request.headers()) {
-        let reason = "this can be done only on the daemon's own host, and not through a proxy";
+pub(crate) async fn local_callers_only(
+    State(api): Shared,
+    request: Request,
+    next: Next,
+) -> Result<Response, ApiError> {
+    let is_allowed = api
+        .control
+        .settings()
+        .current()
+        .host
+        .admission
+        .settings_from_peers;
+    if fleet::is_relayed(request.headers()) && !is_allowed {
+        let reason = "this can be done only on the daemon's own host, unless its host.json sets \"settings_from_peers\"";
         return Err(ApiError::new(StatusCode::FORBIDDEN, "local_only", reason));
     }
     Ok(next.run(request).await)

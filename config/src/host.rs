@@ -144,6 +144,8 @@ pub struct Admission {
     pub tailnet_tags: Vec<String>,
     /// The names under which a proxy publishes the daemon.
     pub proxy_names: Vec<String>,
+    /// Whether those who come in that way may also change settings.
+    pub settings_from_peers: bool,
 }
 
 impl Admission {
@@ -164,6 +166,8 @@ impl Admission {
             tailnet_users: list("tailnet_users", "me@example.com", |s| s.contains('@'))?,
             tailnet_tags: list("tailnet_tags", "tag:worker", |s| s.starts_with("tag:"))?,
             proxy_names: list("proxy_names", "board.example.com", is_host_name)?,
+            settings_from_peers: field(keys, path, "settings_from_peers", "true or false")?
+                .unwrap_or(false),
         })
     }
 }

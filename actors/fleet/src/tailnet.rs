@@ -11,6 +11,8 @@ use serde::{Deserialize, Deserializer};
 #[serde(default, rename_all = "PascalCase")]
 pub struct Tailnet {
     backend_state: String,
+    #[serde(rename = "TUN")]
+    has_interface: Option<bool>,
     #[serde(rename = "Self")]
     own: Option<Node>,
     #[serde(deserialize_with = "or_empty")]
@@ -71,6 +73,11 @@ impl Tailnet {
                 "Tailscale's state is {state:?}; run `tailscale up`"
             )),
         }
+    }
+
+    /// Whether tailscaled runs with no network interface, and so passes every port on to loopback.
+    pub fn is_userspace(&self) -> bool {
+        self.has_interface == Some(false)
     }
 
     /// This node's MagicDNS name.

@@ -25,7 +25,7 @@ use std::sync::Arc;
 
 use axum::extract::{DefaultBodyLimit, Request, State};
 use axum::http::StatusCode;
-use axum::middleware::{Next, from_fn, from_fn_with_state, map_response};
+use axum::middleware::{Next, from_fn_with_state, map_response};
 use axum::response::{IntoResponse, Response};
 use axum::routing::get;
 use axum::{Json, Router};
@@ -182,7 +182,7 @@ pub(crate) fn router(api: Arc<Api>) -> Router {
     let for_local_callers = through!(of_host_for_local_callers(), origin::for_host);
     let addressed = through!(one_fiber.merge(of_owner()), origin::for_owner)
         .merge(through!(of_host(), origin::for_host))
-        .merge(for_local_callers.route_layer(from_fn(origin::local_callers_only)));
+        .merge(through!(for_local_callers, origin::local_callers_only));
     let once_ready = through!(addressed, tell_revision)
         .merge(of_this_host())
         .merge(through!(of_session(), whereabouts::for_session))

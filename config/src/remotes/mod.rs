@@ -75,8 +75,11 @@ pub struct Remote {
     pub name: String,
     pub display: String,
     /// Absent only on a disabled entry, which may be there just to hide a discovered peer.
-    #[serde(skip_serializing_if = "Option::is_none")]
+    #[serde(skip)]
     pub url: Option<PeerUrl>,
+    /// Listings show it as the file spells it.
+    #[serde(rename = "url", skip_serializing_if = "Option::is_none")]
+    url_text: Option<String>,
     /// The near end of a tunnel.
     #[serde(skip_serializing_if = "Option::is_none")]
     pub port: Option<u16>,
@@ -227,6 +230,7 @@ impl Remotes {
             name: name.to_owned(),
             display: name.to_owned(),
             url: Some(url.clone()),
+            url_text: Some(url.to_string()),
             port: None,
             local_socket: None,
             ssh: None,

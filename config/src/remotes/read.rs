@@ -72,7 +72,10 @@ fn file_wide(document: &Value, faults: &mut Vec<String>) -> Remotes {
         remotes.launchd_label_prefix = prefix;
     }
     let defaults = Keys::of(&document["defaults"], "defaults.");
-    let mut defaults = or(defaults, Keys::default(), faults);
+    let Some(mut defaults) = or(defaults.map(Some), None, faults) else {
+        remotes.https_route = HttpsRoute::Invalid;
+        return remotes;
+    };
     remotes.discover = or(defaults.flag("discover"), Some(false), faults).unwrap_or(true);
     remotes.polling = or(defaults.polling(remotes.polling), remotes.polling, faults);
     remotes.https_route = or(https_route(&mut defaults), HttpsRoute::Invalid, faults);
@@ -111,7 +114,10 @@ fn entry(value: &Value, polling: Polling) -> Result<Remote, String> {
         (None, socket) => socket.clone().map(PeerUrl::Unix),
     };
     let has_tunnel = near_end.is_some();
-    let url = keys.text("url", str::parse)?.or(near_end);
+    let written = keys.text("url", |text| Ok((text.to_owned(), text.parse()?)))?;
+    let (url_text, url) = written
+        .or(near_end.map(|url| (url.to_string(), url)))
+        .unzip();
     if enabled && url.is_none() {
         return Err("it needs a url, or the port of a tunnel".into());
     }
@@ -136,6 +142,7 @@ fn entry(value: &Value, polling: Polling) -> Result<Remote, String> {
         other: keys.rest,
         name,
         url,
+        url_text,
         port,
         local_socket,
         remote_port,

@@ -4,6 +4,22 @@ use serde_json::json;
 use crate::{read_json, saved_forms, scratch, write};
 
 #[test]
+fn a_mistyped_list_of_who_may_come_in_is_an_error() {
+    let (_home, env) = scratch();
+    for (key, value) in [
+        ("tailnet_users", r#""me@example.com""#),
+        ("tailnet_users", r#"[""]"#),
+        ("tailnet_tags", r#"["worker"]"#),
+        ("proxy_names", r#"["https://board.example"]"#),
+        ("settings_from_peers", r#""yes""#),
+    ] {
+        write(&env.paths().host_config, format!("{{{key:?}: {value}}}"));
+        let error = HostConfig::load(&env).unwrap_err();
+        assert!(error.message.contains(key), "{error}");
+    }
+}
+
+#[test]
 fn with_no_file_the_host_is_an_undeclared_single_user() {
     let host = HostConfig::load(&scratch().1).unwrap();
     assert_eq!(

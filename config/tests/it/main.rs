@@ -3,6 +3,7 @@
 mod agents;
 mod dirs;
 mod host;
+mod remotes;
 
 use std::path::Path;
 

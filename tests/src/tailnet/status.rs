@@ -18,6 +18,7 @@ pub(super) fn of(nodes: &BTreeMap<String, Node>, own: &str) -> Value {
     }
     json!({
         "Version": "1.103.0",
+        "TUN": false,
         "BackendState": nodes[own].state,
         "Self": describe(&nodes[own]),
         "MagicDNSSuffix": "example.ts.net",

@@ -46,6 +46,8 @@ pub struct Discovery {
     pub dns_name: Option<String>,
     /// The Tailscale user whom this node lets in.
     pub login: Option<String>,
+    /// See [`Tailnet::is_userspace`].
+    pub userspace: bool,
     pub peers: Vec<Found>,
     pub rejected: Vec<Rejected>,
 }
@@ -180,6 +182,7 @@ impl Scout {
             error: status.as_ref().err().cloned(),
             dns_name: tailnet.and_then(Tailnet::own_name).map(str::to_owned),
             login: tailnet.and_then(Tailnet::own_login).map(str::to_owned),
+            userspace: tailnet.is_some_and(Tailnet::is_userspace),
             ..Discovery::default()
         };
 

@@ -28,6 +28,9 @@ pub struct Found {
 pub struct Rejected {
     pub dns_name: String,
     pub reason: String,
+    /// Whether it was asked at all, being trusted and online.
+    #[serde(default)]
+    pub probed: bool,
 }
 
 pub struct Round<'a> {
@@ -61,6 +64,7 @@ impl Round<'_> {
             let Some(url) = node.url() else { continue };
             let dns_name = node.dns_name.clone();
             let objection = self.tailnet.objection_to(node, self.admission);
+            let probed = node.online && objection.is_none();
             let verdict = match (objection, answers.get(&url).filter(|_| node.online)) {
                 (Some(objection), _) => Verdict::Unfit(objection),
                 (None, None) => Verdict::Absent("offline".to_owned()),
@@ -77,10 +81,15 @@ impl Round<'_> {
                     last_seen_at: now,
                 }),
                 (Verdict::Absent(_), Some(peer)) => found.push(peer.clone()),
-                (Verdict::Absent(reason), None) => rejected.push(Rejected { dns_name, reason }),
+                (Verdict::Absent(reason), None) => rejected.push(Rejected {
+                    dns_name,
+                    reason,
+                    probed,
+                }),
                 (Verdict::Unfit(reason), _) => rejected.push(Rejected {
                     dns_name,
                     reason: reason.to_owned(),
+                    probed,
                 }),
             }
         }
@@ -94,6 +103,7 @@ impl Round<'_> {
                 _ => rejected.extend(namesakes.iter().map(|peer| Rejected {
                     dns_name: peer.dns_name.clone(),
                     reason: format!("another node also has the host id {}", peer.name),
+                    probed: true,
                 })),
             }
         }

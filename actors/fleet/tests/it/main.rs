@@ -1,3 +1,5 @@
+mod client;
+mod discovery;
 #[cfg(target_os = "linux")]
 mod gate;
 mod recovery;

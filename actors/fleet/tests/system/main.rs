@@ -78,3 +78,19 @@ fn no_socket_is_bound_behind_a_second_users_directory_or_link() {
         );
     }
 }
+
+#[tokio::test]
+async fn a_tunnels_port_is_not_used_once_a_second_user_holds_it() {
+    let listener = as_stranger(|| TcpListener::bind("127.0.0.1:0").unwrap());
+    let url = format!("http://{}", listener.local_addr().unwrap());
+    let accepted = std::thread::spawn(move || as_stranger(|| listener.accept().unwrap()));
+    let home = tempfile::tempdir().unwrap();
+    let settings = stores::Settings::load(Env::with_home(&home)).unwrap();
+    let dialer = fleet::Dialer::new(stores::LiveSettings::new(settings));
+    let refusal = dialer.connect(&url.parse().unwrap()).await.err().unwrap();
+    assert!(
+        refusal.to_string().contains("nothing was sent"),
+        "{refusal}"
+    );
+    accepted.join().unwrap();
+}

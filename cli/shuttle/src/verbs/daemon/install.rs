@@ -8,7 +8,7 @@ use crate::daemon::background;
 use crate::output;
 
 /// What else the job keeps from the installing shell, beside shuttle's own settings.
-const KEPT: [&str; 10] = [
+const KEPT: [&str; 12] = [
     "PATH",
     "TMUX_TMPDIR",
     "SSH_AUTH_SOCK",
@@ -19,6 +19,8 @@ const KEPT: [&str; 10] = [
     "PI_CODING_AGENT_DIR",
     "XDG_DATA_HOME",
     "XDG_CACHE_HOME",
+    "SSL_CERT_FILE",
+    "SSL_CERT_DIR",
 ];
 
 #[derive(clap::Args)]

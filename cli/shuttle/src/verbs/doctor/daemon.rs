@@ -25,6 +25,7 @@ pub(super) fn check(context: &Context, settings: &Settings, findings: &mut Findi
     });
     if !version.is_null() {
         compare(&version, settings, findings);
+        super::tailnet::check_discovery(&version, settings, findings);
         ask("/state")
             .iter()
             .for_each(|state| check_state(state, findings));
@@ -40,6 +41,8 @@ pub(super) fn check(context: &Context, settings: &Settings, findings: &mut Findi
         "listen": version["listen"],
         "host_class": version["host_class"],
         "peer_gate": version["peer_gate"],
+        "tailnet_dial": version["tailnet_dial"],
+        "discovery": version["discovery"],
     })
 }
 

@@ -1,5 +1,6 @@
 mod daemon;
 mod machine;
+mod tailnet;
 
 use anyhow::Result;
 use serde::Serialize;
@@ -105,6 +106,7 @@ pub(crate) fn run(Args {}: Args, context: &Context) -> Result<()> {
     match Settings::load(context.env.clone()) {
         Ok(settings) => {
             machine::check_trust(&settings, &mut findings);
+            tailnet::check_route(&settings, &mut findings);
             machine::check_settings(&settings, &mut findings);
             daemon = daemon::check(context, &settings, &mut findings);
             host = json!({"id": settings.host_id, "class": settings.host.class, "listen": settings.host.listen});

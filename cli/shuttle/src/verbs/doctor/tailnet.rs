@@ -1,0 +1,79 @@
+//! How this host finds and reaches the others.
+
+use config::{HttpsRoute, Listen};
+use fleet::{Discovery, DiscoveryState, Route};
+use serde::Deserialize;
+use serde_json::Value;
+use stores::Settings;
+
+use super::{Findings, Status};
+
+const CHECK: &str = "tailnet";
+const NODES_SHOWN: usize = 10;
+
+pub(super) fn check_route(settings: &Settings, findings: &mut Findings) {
+    match Route::of(settings) {
+        // The fault in the file is reported with the settings.
+        Route::Refused(_) if settings.remotes.https_route == HttpsRoute::Invalid => {}
+        Route::Refused(reason) => findings.error(CHECK, Status::Mismatch, reason),
+        Route::Direct {
+            distrust: Some(reason),
+        } => findings.fault(
+            CHECK,
+            Status::Mismatch,
+            format!("your own tailscaled is not used, as {reason}"),
+            "Mend that, or name its socket as defaults.tailscale_socket in remotes.json.",
+        ),
+        _ => {}
+    }
+}
+
+pub(super) fn check_discovery(version: &Value, settings: &Settings, findings: &mut Findings) {
+    let Ok(report) = Discovery::deserialize(&version["discovery"]) else {
+        return;
+    };
+    let cause = report.error.as_deref().unwrap_or_default();
+    let is_relied_on = matches!(settings.remotes.https_route, HttpsRoute::Tailscale(_));
+    match report.state {
+        DiscoveryState::Pending => findings.well(CHECK, "the first look is under way"),
+        DiscoveryState::Disabled => findings.well(CHECK, "discovery is off in remotes.json"),
+        DiscoveryState::Unavailable if report.via.is_none() => findings.well(CHECK, cause),
+        DiscoveryState::Unavailable if is_relied_on => findings.fault(
+            CHECK,
+            Status::Partial,
+            cause,
+            "Start tailscaled, or mend defaults.tailscale_socket in remotes.json.",
+        ),
+        DiscoveryState::Unavailable => findings.advise(
+            CHECK,
+            cause,
+            "Until Tailscale runs, the fleet is what remotes.json lists.",
+        ),
+        DiscoveryState::Ok => list_nodes(&report, findings),
+    }
+
+    if let (true, Listen::Tcp(port)) = (report.userspace, &settings.host.listen) {
+        findings.advise(
+            CHECK,
+            format!("a tailscaled in userspace mode lets the tailnet reach port {port} without `serve`, and so with no check of the user"),
+            "In the tailnet's policy, allow other people no port of this node but 443.",
+        );
+    }
+}
+
+fn list_nodes(report: &Discovery, findings: &mut Findings) {
+    let own = report.dns_name.as_deref().unwrap_or("this node");
+    let found = match Vec::from_iter(report.peers.iter().map(|peer| peer.name.as_str())) {
+        names if names.is_empty() => "no other daemon".to_owned(),
+        names => names.join(", "),
+    };
+    findings.well(CHECK, format!("{own} has found {found}"));
+    let tried = report.rejected.iter().filter(|node| node.probed);
+    for node in tried.take(NODES_SHOWN) {
+        findings.advise(
+            CHECK,
+            format!("{} is no peer: {}", node.dns_name, node.reason),
+            "A peer needs a daemon with a host id of its own, and `tailscale serve --bg PORT`.",
+        );
+    }
+}
