@@ -88,6 +88,8 @@ impl Sandbox {
         for name in ["claude", "codex", "opencode", "pi"] {
             sandbox.write_program(name, "echo 'this sandbox has no harnesses' >&2; exit 127");
         }
+        // Recovery would try the real one on any remote that is down.
+        sandbox.write_program("ssh", "echo 'this sandbox has no ssh' >&2; exit 255");
         sandbox
     }
 

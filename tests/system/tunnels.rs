@@ -112,13 +112,14 @@ fn a_shared_connection_carries_the_tunnel_and_the_recovery_and_nothing_logs_in()
     hub_daemon.kill();
 
     let log_in = || {
-        hub.tmux(["new-session", "-d", "ssh -M -N far"]).ok();
+        hub.tmux(["new-session", "-d", "ssh -M -N far; sleep 600"])
+            .ok();
         wait_until("the user is logged in", || {
             hub.run("ssh", ["-O", "check", "far"]).code == Some(0)
         });
     };
     log_in();
-    let _hub_daemon = hub.start_daemon();
+    let hub_daemon = hub.start_daemon();
     await_recovery(&hub, "healthy", "restart");
     assert_eq!(sshd.logins(), 1);
 
@@ -127,7 +128,38 @@ fn a_shared_connection_carries_the_tunnel_and_the_recovery_and_nothing_logs_in()
     wait_until("the tunnel is closed", || far_pid(&hub).is_none());
     log_in();
     wait_for("the tunnel is open again", || far_pid(&hub));
-    assert_eq!(sshd.logins(), 2);
+    hub_daemon.kill();
+    hub.shuttle(["remotes", "rm", "far"]).ok();
+    hub.shuttle(["tunnels", "install", "--unit-dir", "elsewhere"])
+        .ok();
+    assert_eq!((far_pid(&hub), sshd.logins()), (None, 2));
+    hub.run("ssh", ["-O", "check", "far"]).ok();
+}
+
+#[test]
+fn a_port_here_leads_to_a_socket_on_a_shared_host() {
+    let (mut hub, far, _sshd) = pair(json!({}));
+    let _manager = Manager::start(&mut hub);
+    far.shuttle(["host", "class", "shared-multi-user"]).ok();
+    let spare = Sandbox::bare();
+    let (port, dir) = (spare.port(), far.paths().data_dir);
+    let add = format!(
+        "remotes add far --port {port} --remote-socket {}/sock/daemon.sock",
+        dir.display()
+    );
+    hub.shuttle(add.split(' ')).ok();
+    let _daemon = hub.start_daemon();
+    hub.post("/tunnels", json!({"action": "install"})).ok();
+    await_recovery(&hub, "healthy", "restart");
+    assert_eq!(spare.get("/version").ok()["host"], "far");
+
+    let past = json!({"session": "no-such-session", "shuttle_host": "far"});
+    let refusal = spare.post("/sessions/resume", past.clone()).json();
+    let refusal = refusal["reason"].as_str().unwrap();
+    assert_eq!(
+        hub.post("/attach", past).json()["reason"],
+        format!("far: {refusal}")
+    );
 }
 
 #[test]

@@ -4,7 +4,9 @@ use serde_json::{Value, json};
 
 use crate::rig::{Daemon, Home};
 
-const HOST_WRITES: [&str; 5] = [
+const HOST_WRITES: [&str; 7] = [
+    "/fleet/remotes",
+    "/tunnels",
     "/config/agents",
     "/agents/effort",
     "/felt-stores",

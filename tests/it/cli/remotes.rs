@@ -54,7 +54,6 @@ fn entries_come_and_go_and_the_rest_of_the_file_stays() {
 #[test]
 fn the_routes_edit_preview_and_reset() {
     let sandbox = Sandbox::new();
-    sandbox.write_program("ssh", "exit 255");
     sandbox.write_program("systemctl", "exit 1");
     let _daemon = sandbox.start_daemon();
     let reset = || sandbox.post("/remotes/far/reset", json!({}));
