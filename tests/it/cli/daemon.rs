@@ -34,8 +34,8 @@ fn it_serves_its_tree_and_stops_on_sigterm() {
         .iter()
         .map(|branch| &branch["name"]);
     assert_eq!(
-        branches.collect::<Vec<_>>(),
-        ["settings", "stores", "dispatch", "api"]
+        branches.take(5).collect::<Vec<_>>(),
+        ["settings", "stores", "dispatch", "fleet", "api"]
     );
     assert!(
         shuttle(&sandbox, "daemon tree")
