@@ -29,7 +29,7 @@ test: test-build harnesses tests/browser/node_modules/.package-lock.json
 	cargo test --locked --workspace --doc
 	@$(MAKE) --no-print-directory test-browser
 
-test-browser: test-build tests/browser/node_modules/.package-lock.json
+test-browser: test-build harnesses tests/browser/node_modules/.package-lock.json
 	npm --prefix tests/browser test
 
 # Tests that need root on Linux: second users and namespaces.

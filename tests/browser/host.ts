@@ -5,11 +5,11 @@ import { type Socket, createSocket } from "node:dgram";
 import { once } from "node:events";
 import fs from "node:fs";
 import { createServer } from "node:net";
-import { dirname, join, resolve } from "node:path";
+import { basename, dirname, join, resolve } from "node:path";
 
 import { expect } from "@playwright/test";
 
-const BIN_DIR = process.env.E2E_BIN_DIR ?? resolve(import.meta.dirname, "../../target/debug");
+export const BIN_DIR = process.env.E2E_BIN_DIR ?? resolve(import.meta.dirname, "../../target/debug");
 
 /** `finisher` works until the test writes `project/go`. */
 const AGENTS = {
@@ -20,6 +20,14 @@ const AGENTS = {
 fiber=$(basename "$SHUTTLE_FIBER_PATH" .md)
 felt edit "$fiber" --outcome 'The export takes 4 minutes instead of 51.'
 shuttle close "$fiber"`,
+  questioner: `printf 'Which \\033[1;38;2;255;160;90mbranch\\033[0m? '
+echo '{"phase": "attention", "reason": "which branch?"}' | shuttle hook event
+exec tee typed`,
+  committer: `git init -q; printf 'one\\ntwo\\n' > notes.txt; git add notes.txt
+git -c user.name=Agent -c user.email=agent@example.com commit -qm 'Start the notes' || exec cat
+echo '{"tool_input": {"command": "git commit"}}' | shuttle hook commit
+shuttle send-file notes.txt
+exit 3`,
 };
 
 export interface Task {
@@ -29,6 +37,8 @@ export interface Task {
   outcome?: string;
   agent?: string;
   projectDir?: string;
+  surface?: string;
+  body?: string;
 }
 
 export class Host {
@@ -36,7 +46,7 @@ export class Host {
   readonly root = fs.realpathSync(fs.mkdtempSync("/tmp/browser-"));
   readonly url: string;
   log = "";
-  private readonly env: Record<string, string>;
+  readonly env: Record<string, string>;
   private daemon: ChildProcess | undefined;
 
   static async create(name = "workstation"): Promise<Host> {
@@ -79,7 +89,7 @@ export class Host {
     this.write(`home/.config/shuttle/${name}.json`, JSON.stringify(value));
   }
 
-  addTask(id: string, { name = id, kind = "oneshot", status = "open", outcome, agent = "idler", projectDir }: Task = {}) {
+  addTask(id: string, { name = id, kind = "oneshot", status = "open", outcome, agent = "idler", projectDir, surface, body = "" }: Task = {}) {
     const lines = [
       `name: ${JSON.stringify(name)}`,
       `status: ${status}`,
@@ -89,9 +99,10 @@ export class Host {
       ...(kind === "standing" ? ['  schedule: { expr: "0 9 1 1 *", tz: UTC }'] : []),
       `  host: ${this.name}`,
       `  agent: ${agent}`,
+      ...(surface ? [`  surface: ${surface}`] : []),
       `  project_dir: ${projectDir ?? join(this.root, "project")}`,
     ];
-    this.write(`project/.felt/${id}/${id}.md`, `---\n${lines.join("\n")}\n---\n`);
+    this.write(`project/.felt/${id}/${basename(id)}.md`, `---\n${lines.join("\n")}\n---\n${body}`);
   }
 
   fiberText(id: string): string {
@@ -128,7 +139,7 @@ export class Host {
     fs.rmSync(this.root, { recursive: true, maxRetries: 10 });
   }
 
-  private tmux(...args: string[]): string {
+  tmux(...args: string[]): string {
     const socket = join(this.root, `tmux-${process.getuid?.()}/default`);
     return spawnSync("tmux", ["-S", socket, ...args], { env: this.env, encoding: "utf8" }).stdout;
   }

@@ -1,15 +1,7 @@
-import { type Page, expect } from "@playwright/test";
-import axe from "axe-core";
+import { expect } from "@playwright/test";
 
+import { expectAccessible } from "./accessible.ts";
 import { test } from "./fixtures.ts";
-
-async function expectAccessible(page: Page) {
-  // The page's policy refuses an injected script, but not the debugger's.
-  await page.evaluate(axe.source);
-  const { violations } = await page.evaluate<axe.AxeResults>("axe.run()");
-  expect(violations.map(({ id, nodes }) => `${id}: ${nodes.map((node) => node.html).join(", ")}`)).toEqual([]);
-  expect(await page.evaluate(() => document.documentElement.scrollWidth <= innerWidth)).toBe(true);
-}
 
 for (const colorScheme of ["light", "dark"] as const) {
   for (const width of [1440, 390]) {

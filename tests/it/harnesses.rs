@@ -2,7 +2,7 @@
 
 use config::Registry;
 use e2e::{MockModel, Sandbox, wait_for, wait_until};
-use harness::{Harness, Launch, PromptFile, Session, Started};
+use harness::{Harness, Launch, PromptFile, Remark, Session, Started};
 use jiff::Timestamp;
 use serde_json::json;
 
@@ -135,6 +135,19 @@ fn launch_and_resume(agent: &str, effort: Option<&str>, shared_host: bool) -> Ri
             file.is_some_and(|file| rig.sandbox.read(file).contains("wrote-first"))
         });
     }
+
+    wait_until("the transcript reads as a conversation", || {
+        let file = match Harness::export_transcript(&paths, &id) {
+            Some((_, text)) => rig.sandbox.write("exported.jsonl", &text),
+            None => harness.transcript(&paths, &id).unwrap(),
+        };
+        let dialogue = harness.dialogue(&file).unwrap();
+        matches!(
+            &dialogue.remarks[..],
+            [Remark::User { text: asked }, Remark::Tool { input, output: Some(_), failed: false, .. }, Remark::Agent { text }]
+                if asked.contains("FIRST-RUN") && input.contains("first") && text == "wrote-first"
+        )
+    });
 
     rig.end("first");
     assert!(harness.last_written(&paths, &id) > Some(at));

@@ -9,6 +9,7 @@ mod claude;
 mod codex;
 mod codex_thread;
 mod command;
+mod conversation;
 mod hook;
 mod lines;
 mod opencode;
@@ -25,6 +26,7 @@ use jiff::Timestamp;
 
 pub use codex_thread::ThreadSettings;
 pub use command::{Launch, PromptFile, Session, quote};
+pub use conversation::{Dialogue, Remark};
 pub use hook::{EventKind, Heard, Payload};
 pub use lines::lines_backwards;
 pub use state::{Reading, Subject};

@@ -10,10 +10,12 @@ mod history;
 mod hosts;
 mod link;
 mod lookup;
+mod panel;
 mod remotes;
 mod settings;
 mod state;
 mod stream;
+mod terminal;
 mod threads;
 mod transcripts;
 mod tree;
@@ -68,7 +70,6 @@ fn of_this_host() -> Routes {
         .routes(routes!(state::state))
         .routes(routes!(link::link))
         .routes(routes!(lookup::search))
-        .routes(routes!(history::runs))
         .routes(routes!(history::commits))
         .routes(routes!(history::all_sent_files))
         .routes(routes!(history::activity))
@@ -95,6 +96,14 @@ fn of_owner() -> Routes {
         .routes(routes!(content::create))
         .routes(routes!(desktop::resume))
         .routes(routes!(history::sent_files))
+        .routes(routes!(history::runs))
+        .routes(routes!(panel::text))
+        .routes(routes!(panel::revise))
+        .routes(routes!(panel::relatives))
+        .routes(routes!(panel::commits))
+        .routes(routes!(panel::patch))
+        .routes(routes!(panel::dialogue))
+        .routes(routes!(terminal::terminal))
         .routes(routes!(threads::thread))
         .routes(routes!(threads::thread_stream))
         .routes(routes!(threads::reply))

@@ -98,10 +98,20 @@ pub(super) fn accept<F: Future<Output = Option<()>> + Send + 'static>(
     connections: Connections,
     serve: impl FnOnce(WebSocket) -> F + Send + 'static,
 ) -> Response {
+    accept_up_to(INCOMING_LIMIT, upgrade, connections, serve)
+}
+
+/// Serves a WebSocket whose client may send messages of `limit` bytes.
+pub(super) fn accept_up_to<F: Future<Output = Option<()>> + Send + 'static>(
+    limit: usize,
+    upgrade: WebSocketUpgrade,
+    connections: Connections,
+    serve: impl FnOnce(WebSocket) -> F + Send + 'static,
+) -> Response {
     let upgrade = upgrade
         .read_buffer_size(INCOMING_LIMIT)
-        .max_frame_size(INCOMING_LIMIT)
-        .max_message_size(INCOMING_LIMIT);
+        .max_frame_size(limit)
+        .max_message_size(limit);
     // axum's own task would outlive the listener.
     upgrade.on_upgrade(async move |socket| {
         connections.spawn(async { serve(socket).await.unwrap_or_default() })

@@ -36,6 +36,7 @@ function follow(card: HTMLElement, press: PointerEvent) {
   const finish = () => {
     listening.abort();
     ghost?.remove();
+    if (ghost) ignoreClickOn(card);
     delete card.dataset.lifted;
     delete document.body.dataset.dragging;
     for (const { element } of zones) delete element.dataset.dropState;
@@ -76,4 +77,12 @@ function lift(card: HTMLElement): HTMLElement {
   card.dataset.lifted = "";
   document.body.dataset.dragging = "";
   return ghost;
+}
+
+/** Letting go of a card where it was lifted makes a click, which must not open it. */
+function ignoreClickOn(card: HTMLElement) {
+  const listening = new AbortController();
+  const options = { capture: true, signal: listening.signal };
+  card.addEventListener("click", (event) => event.detail > 0 && event.stopImmediatePropagation(), options);
+  document.addEventListener("pointerdown", () => listening.abort(), options);
 }

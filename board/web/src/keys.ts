@@ -27,7 +27,7 @@ function handle(event: KeyboardEvent, card: HTMLElement | null): boolean {
   if (step) neighbour(card, ...step)?.focus();
   else if (event.key === "/") document.querySelector<HTMLElement>("[data-filter]")?.focus();
   else if (event.key === "?") document.querySelector<HTMLDialogElement>("[data-help]")?.showModal();
-  else if (card && event.key === "Enter" && event.target === card) card.querySelector<HTMLElement>("[data-more]")?.click();
+  else if (card && event.key === "Enter" && event.target === card) card.click();
   // A key held down must not work its way through a whole column.
   else if (card && target && !event.repeat && openMoves(card.dataset.key ?? "").includes(target)) {
     keepFocusNear(card);

@@ -43,6 +43,11 @@ fn the_demo_does_real_work_and_leaves_nothing_behind() {
     ] {
         wait_until(result, || sandbox.read("said").contains(result));
     }
+    // The browser's tests answer this one.
+    wait_until("a worker asks its question", || {
+        shuttle("logs name-release").stdout.contains("Name:")
+    });
+    shuttle("close name-release").ok();
     shuttle("resume list-files").ok();
     wait_until("every task awaits review", || {
         let rows = shuttle("status -j").json();

@@ -7,6 +7,7 @@ mod activity;
 mod commits;
 mod events;
 mod ledger;
+mod review;
 mod runs;
 mod sent_files;
 mod transcripts;
@@ -17,6 +18,7 @@ use config::{Env, Paths};
 
 pub use activity::Bucket;
 pub use commits::CommitRow;
+pub use harness::Dialogue;
 pub use ledger::Window;
 pub use runs::{RunRow, SessionRow};
 pub use sent_files::SentFile;

@@ -45,7 +45,7 @@ pub struct Link {
 }
 
 impl History {
-    fn find_transcript(&self, session: &str) -> io::Result<Option<(Harness, PathBuf)>> {
+    pub(super) fn find_transcript(&self, session: &str) -> io::Result<Option<(Harness, PathBuf)>> {
         if let Some(found) = Harness::find_transcript(&self.paths, session) {
             return Ok(Some(found));
         }

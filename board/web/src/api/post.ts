@@ -2,7 +2,7 @@
 const TIMEOUT_MS = 40_000;
 
 /** A write that succeeded shows in the stream by `revision`. */
-export type Outcome = { ok: true; revision: number } | { ok: false; reason: string };
+export type Outcome = ({ ok: true; revision: number } | { ok: false; reason: string }) & { body?: unknown };
 
 export async function post(route: string, body: object): Promise<Outcome> {
   try {
@@ -12,9 +12,9 @@ export async function post(route: string, body: object): Promise<Outcome> {
       body: JSON.stringify(body),
       signal: AbortSignal.timeout(TIMEOUT_MS),
     });
-    if (response.ok) return { ok: true, revision: Number(response.headers.get("x-shuttle-revision")) };
-    const failure = (await response.json()) as { message?: string; reason?: string; error?: string };
-    return { ok: false, reason: failure.message ?? failure.reason ?? failure.error ?? response.statusText };
+    const answer = (await response.json()) as { message?: string; reason?: string; error?: string };
+    if (response.ok) return { ok: true, body: answer, revision: Number(response.headers.get("x-shuttle-revision")) };
+    return { ok: false, body: answer, reason: answer.message ?? answer.reason ?? answer.error ?? response.statusText };
   } catch {
     return { ok: false, reason: "The daemon did not answer. If it did get the request, the board will show it." };
   }

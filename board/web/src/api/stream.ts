@@ -5,28 +5,51 @@ const SILENCE_MS = 50_000;
 const FIRST_RETRY_MS = 100;
 const LONGEST_RETRY_MS = 3_000;
 
-/** Keeps a connection to the daemon for as long as the page is open. Each begins with a snapshot. */
-export function followStream(onMessage: (message: StreamMessage) => void, onLost: () => void) {
-  let retryMs = FIRST_RETRY_MS;
+export interface Line {
+  /** Drops what is sent while the line is down. */
+  send: (data: string | Uint8Array<ArrayBuffer>) => void;
+  close: () => void;
+}
 
+/** Keeps a WebSocket to the daemon open until it is closed from here. */
+export function follow(path: string, onMessage: (data: string | ArrayBuffer) => void, onLost: () => void): Line {
+  let retryMs = FIRST_RETRY_MS;
+  let socket: WebSocket;
+  let timer: ReturnType<typeof setTimeout>;
+
+  const close = () => {
+    clearTimeout(timer);
+    socket.onclose = socket.onmessage = null;
+    socket.close();
+  };
+  const giveUp = () => {
+    close();
+    onLost();
+    timer = setTimeout(connect, retryMs);
+    retryMs = Math.min(retryMs * 2, LONGEST_RETRY_MS);
+  };
   const connect = () => {
-    const socket = new WebSocket(`${location.origin.replace(/^http/, "ws")}/api/v1/stream`);
-    const giveUp = () => {
-      clearTimeout(silence);
-      socket.onclose = socket.onmessage = null;
-      socket.close();
-      onLost();
-      setTimeout(connect, retryMs);
-      retryMs = Math.min(retryMs * 2, LONGEST_RETRY_MS);
-    };
-    let silence = setTimeout(giveUp, SILENCE_MS);
+    socket = new WebSocket(location.origin.replace(/^http/, "ws") + path);
+    socket.binaryType = "arraybuffer";
+    timer = setTimeout(giveUp, SILENCE_MS);
     socket.onclose = giveUp;
-    socket.onmessage = (event: MessageEvent<string>) => {
-      clearTimeout(silence);
-      silence = setTimeout(giveUp, SILENCE_MS);
+    socket.onmessage = (event: MessageEvent<string | ArrayBuffer>) => {
+      clearTimeout(timer);
+      timer = setTimeout(giveUp, SILENCE_MS);
       retryMs = FIRST_RETRY_MS;
-      onMessage(JSON.parse(event.data) as StreamMessage);
+      onMessage(event.data);
     };
   };
   connect();
+  return {
+    close,
+    send(data) {
+      if (socket.readyState === WebSocket.OPEN) socket.send(data);
+    },
+  };
+}
+
+/** Follows the board for as long as the page is open. Each connection begins with a snapshot. */
+export function followStream(onMessage: (message: StreamMessage) => void, onLost: () => void) {
+  follow("/api/v1/stream", (data) => onMessage(JSON.parse(data as string) as StreamMessage), onLost);
 }

@@ -1,5 +1,6 @@
 import { useEffect, useMemo, useState } from "preact/hooks";
 
+import { useAddress } from "../address";
 import { arrange } from "../arrange";
 import { useStore } from "../store";
 import { DESK, MOVES, VIEWS } from "../vocabulary";
@@ -7,21 +8,12 @@ import { Banners } from "./Banners";
 import { Header } from "./Header";
 import { Glyph } from "./Icons";
 import { Lane } from "./Lane";
-import { Toast } from "./Toast";
-
-function useView() {
-  const [hash, setHash] = useState(location.hash);
-  useEffect(() => {
-    const onChange = () => setHash(location.hash);
-    addEventListener("hashchange", onChange);
-    return () => removeEventListener("hashchange", onChange);
-  }, []);
-  return VIEWS.find((view) => view.hash === hash) ?? DESK;
-}
+import { PanelSlot } from "./PanelSlot";
 
 export function App() {
   const { daemon, peers, rows, pending, awaySince, notice } = useStore();
-  const view = useView();
+  const address = useAddress();
+  const view = VIEWS.find((view) => view.hash === address.view) ?? DESK;
   const [filter, setFilter] = useState("");
   const columns = useMemo(() => arrange({ rows, pending }, filter), [rows, pending, filter]);
   const toReview = useMemo(() => [...rows.values()].filter((row) => row.card.column === "awaitingReview").length, [rows]);
@@ -56,7 +48,7 @@ export function App() {
           </div>
         ))}
       </div>
-      <Toast notice={notice} />
+      <PanelSlot opened={address.opened} notice={notice} />
     </div>
   );
 }

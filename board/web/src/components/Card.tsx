@@ -1,6 +1,7 @@
 import { memo } from "preact/compat";
 import { useRef, useState } from "preact/hooks";
 
+import { open } from "../address";
 import type { LastRun, Row, Target } from "../api/types";
 import { keepFocusNear } from "../keys";
 import { type PendingMove, move } from "../store";
@@ -62,6 +63,11 @@ export const Card = memo(({ row, pending, isAway, host, isStale }: Props) => {
       data-card={id}
       data-key={card.key}
       data-reason={card.reason.code}
+      onClick={({ target }) => {
+        if (!(target instanceof Element) || target.closest("button, pre, .more")) return;
+        if (card.address) open({ origin: row.origin, fiber: card.address });
+        else setOpen(!isOpen);
+      }}
       data-stale={isStale || undefined}
     >
       <h3>

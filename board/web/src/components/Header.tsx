@@ -14,7 +14,8 @@ interface Props {
 
 const KEYS = [
   ["Move between cards", "↑ ↓ ← →"],
-  ["Show more of a card", "Enter"],
+  ["Open a card", "Enter"],
+  ["Close it", "Esc"],
   ...TARGETS.map((target) => [MOVES[target].help, MOVES[target].key] as const),
   ["Filter", "/"],
   ["This list", "?"],

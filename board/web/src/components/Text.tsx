@@ -14,7 +14,7 @@ const UNITS = [
   ["s", 1_000],
 ] as const;
 
-function span(ms: number): string | undefined {
+export function span(ms: number): string | undefined {
   const unit = UNITS.find(([, length]) => ms >= length);
   return unit && `${Math.floor(ms / unit[1])}${unit[0]}`;
 }

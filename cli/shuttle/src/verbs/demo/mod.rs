@@ -42,7 +42,8 @@ pub(crate) fn run(args: Args, context: &Context) -> Result<()> {
         output::say(format_args!(
             "The board is at {url}\n\n\
              One worker hands off to a successor, one crashes and is restarted, and one waits for\n\
-             your verdict. Drag the draft to In flight to start it. From another terminal, try\n  \
+             your verdict. Another asks a question: open its card, and answer in its terminal.\n\
+             Drag the draft to In flight to start it. From another terminal, try\n  \
              {0} status\n  {0} attach count-primes\n  {0} daemon tree\n\n\
              Press Ctrl-C to stop and clean up.\n",
             scratch.shuttle_command().display()

@@ -41,7 +41,16 @@ pub(super) const TASKS: &[DemoTask] = &[
     DemoTask {
         id: "estimate-pi",
         name: "Estimate pi",
-        body: "The worker finishes and closes the task. The verdict is yours.\n",
+        body: "The worker adds up a million terms of\n\n\
+               $$\\pi = 4 \\sum_{k=0}^{\\infty} \\frac{(-1)^k}{2k + 1}$$\n\n\
+               and closes the task. The verdict is yours.\n",
+        is_draft: false,
+    },
+    DemoTask {
+        id: "name-release",
+        name: "Name the release",
+        body: "The worker has a question. Open **Terminal**, take the keyboard, and answer it.\n\n\
+               The release ships the results of [[count-primes]] and [[estimate-pi]].\n",
         is_draft: false,
     },
     DemoTask {

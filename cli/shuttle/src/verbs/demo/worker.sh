@@ -85,6 +85,19 @@ estimate-pi() {
     shuttle close "$fiber"
 }
 
+# Waits for a person, and tells the board so as a harness's hook would.
+name-release() {
+    local name=
+    felt edit "$fiber" --outcome "What shall the release be called? Open this card and answer in its terminal." >/dev/null
+    shuttle hook event <<<'{"phase": "attention", "reason": "asks for a name"}'
+    printf '\033[1mThe release needs a name.\033[0m Take the keyboard, type one and press Enter.\n\n'
+    while [ -z "$name" ]; do read -erp 'Name: ' name; done
+    shuttle hook event <<<'{"phase": "working"}'
+    printf '%s\n' "$name" >release.txt
+    report "The release is called $name, as you said."
+    shuttle close "$fiber"
+}
+
 # Any other fiber, the draft or one of your own.
 list-files() {
     report "Measuring the project's files."
@@ -94,6 +107,6 @@ list-files() {
 }
 
 case $fiber in
-    count-primes | longest-collatz | estimate-pi) "$fiber" ;;
+    count-primes | longest-collatz | estimate-pi | name-release) "$fiber" ;;
     *) list-files ;;
 esac

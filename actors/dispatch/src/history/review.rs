@@ -1,0 +1,59 @@
+//! What a person looks over after a run: what was said, and what was committed.
+
+use std::collections::HashSet;
+use std::io;
+
+use harness::Dialogue;
+use lifecycle::Task;
+
+use super::{CommitRow, History, Window};
+use crate::program;
+
+const MOST_DIFF_LINES: u64 = 20_000;
+const MOST_DIFF_BYTES: usize = 2 << 20;
+
+impl History {
+    /// The end of a session's conversation, if its transcript is on this host.
+    pub fn dialogue(&self, session: &str) -> io::Result<Option<Dialogue>> {
+        let found = self.find_transcript(session)?;
+        found
+            .map(|(harness, path)| harness.dialogue(&path))
+            .transpose()
+    }
+
+    /// The commits that were made in a task's sessions or terminals, oldest first.
+    pub fn commits_of(&self, task: &Task) -> Vec<CommitRow> {
+        let sessions = self.sessions(Window::default(), Some(&task.key));
+        let sessions: HashSet<_> = sessions.into_iter().map(|row| row.session).collect();
+        let mut rows = self.commits(Window::default());
+        rows.retain(|row| {
+            row.session.as_ref().is_some_and(|id| sessions.contains(id))
+                || row
+                    .tmux
+                    .as_ref()
+                    .is_some_and(|name| task.matches_session(name))
+        });
+        rows
+    }
+
+    /// A commit's patch, or why it cannot be shown. No program that the repository names is run.
+    pub fn patch(&self, commit: &CommitRow) -> Result<String, String> {
+        let CommitRow { repo, sha, .. } = commit;
+        let too_large = || format!("it is too large to show; run `git show {sha}` in {repo}");
+        if commit.insertions.saturating_add(commit.deletions) > MOST_DIFF_LINES {
+            return Err(too_large());
+        }
+        let show = "-c core.quotePath=false show --format= --patch --no-color --no-ext-diff --no-textconv \
+            --no-show-signature --src-prefix=a/ --dst-prefix=b/ --end-of-options";
+        let words = ["-C", repo].into_iter().chain(show.split(' '));
+        let args: Vec<_> = words.chain([sha, "--"]).collect();
+        match program::run(&self.env, "git", &args) {
+            Ok(patch) if patch.len() > MOST_DIFF_BYTES => Err(too_large()),
+            Ok(patch) => Ok(patch),
+            Err(program::RunError::Failed { said, .. }) => {
+                Err(format!("git cannot show it: {said}"))
+            }
+            Err(error) => Err(error.to_string()),
+        }
+    }
+}

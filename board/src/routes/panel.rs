@@ -1,0 +1,234 @@
+//! What a card's panel shows and edits.
+
+use std::collections::BTreeMap;
+
+use axum::Json;
+use axum::extract::State;
+use axum::http::StatusCode;
+use axum::response::{IntoResponse, Response};
+use dispatch::history::{CommitRow, Dialogue};
+use dispatch::{Error, Site};
+use fiber::links::{self, Graph};
+use fiber::{Fiber, Store, id};
+use serde::{Deserialize, Serialize};
+use stores::{Clash, Location, Wording};
+use utoipa::{IntoParams, ToSchema};
+
+use super::Shared;
+use super::history::{Params, read, read_failed};
+use crate::Api;
+use crate::error::{ApiError, Body};
+use crate::row::feed_id;
+
+#[derive(Deserialize, IntoParams)]
+#[into_params(parameter_in = Query)]
+pub(super) struct OneFiber {
+    /// A ULID or an exact path id.
+    fiber_id: String,
+}
+
+impl OneFiber {
+    /// Unlike a request that writes, it does not wait for the dispatcher.
+    pub(super) async fn read<T: Send + 'static>(
+        self,
+        api: &Api,
+        work: impl FnOnce(&Site, &Location) -> Result<T, Error> + Send + 'static,
+    ) -> Result<T, ApiError> {
+        let reading = api
+            .control
+            .on_site(move |site, index| work(site, &index.locate(&self.fiber_id)?));
+        Ok(reading.await??)
+    }
+}
+
+#[derive(Serialize, ToSchema)]
+pub(super) struct FiberText {
+    /// The path id.
+    id: String,
+    /// The directory of its file, where relative links start.
+    dir: String,
+    report_path: Option<String>,
+    wording: Wording,
+}
+
+/// A fiber's text as it is on disk, in the form that `/fiber/revise` takes.
+#[utoipa::path(get, path = "/fiber/text", params(OneFiber), responses((status = OK, body = FiberText), (status = "4XX", body = ApiError)))]
+pub(super) async fn text(
+    State(api): Shared,
+    asked: Params<OneFiber>,
+) -> Result<Json<FiberText>, ApiError> {
+    let reading = asked?.0.read(&api, |_, Location { id, path, store }| {
+        let report = Some(path.with_file_name("report.html")).filter(|path| path.is_file());
+        Ok(FiberText {
+            id: id.clone(),
+            dir: path.parent().unwrap_or(store).display().to_string(),
+            report_path: report.map(|path| path.display().to_string()),
+            wording: Wording::of(&Fiber::read(path, id)?),
+        })
+    });
+    reading.await.map(Json)
+}
+
+#[derive(Deserialize, ToSchema)]
+pub(super) struct ReviseRequest {
+    fiber_id: String,
+    /// What the editing began from.
+    was: Wording,
+    now: Wording,
+}
+
+/// Merges an edit with whatever else has changed in the fiber since it was read.
+#[utoipa::path(post, path = "/fiber/revise", request_body = ReviseRequest, responses(
+    (status = OK, body = Wording),
+    (status = CONFLICT, description = "Nothing was written", body = Clash),
+    (status = "4XX", body = ApiError),
+))]
+pub(super) async fn revise(
+    State(api): Shared,
+    Body(ReviseRequest { fiber_id, was, now }): Body<ReviseRequest>,
+) -> Result<Response, ApiError> {
+    let revising = api.control.request(&fiber_id, move |_, location| {
+        Ok(location.revise(&was, &now)?)
+    });
+    Ok(match revising.await? {
+        Ok(wording) => Json(wording).into_response(),
+        Err(clash) => (StatusCode::CONFLICT, Json(clash)).into_response(),
+    })
+}
+
+#[derive(Serialize, ToSchema)]
+struct Relative {
+    /// What to send as `fiber_id`.
+    address: String,
+    name: String,
+    status: Option<String>,
+}
+
+#[derive(Serialize, ToSchema)]
+pub(super) struct Relatives {
+    /// Outermost first.
+    ancestors: Vec<Relative>,
+    children: Vec<Relative>,
+    /// Where the body's links lead, by their targets. A broken link is left out.
+    links: BTreeMap<String, Relative>,
+    backlinks: Vec<Relative>,
+}
+
+/// A fiber's place in its store's tree, and the links from it and to it.
+#[utoipa::path(get, path = "/fiber/relatives", params(OneFiber), responses((status = OK, body = Relatives), (status = "4XX", body = ApiError)))]
+pub(super) async fn relatives(
+    State(api): Shared,
+    asked: Params<OneFiber>,
+) -> Result<Json<Relatives>, ApiError> {
+    let reading = asked?
+        .0
+        .read(&api, |_, location| Ok(relatives_of(location)?));
+    reading.await.map(Json)
+}
+
+fn relatives_of(Location { id, path, store }: &Location) -> fiber::Result<Relatives> {
+    let body = Fiber::read(path, id)?.body;
+    let index = Store::open(store)?.with_cache_dir(None).index();
+    let graph = Graph::new(&index);
+    let fibers = index.entries.iter().map(|entry| (entry.id(), &entry.fiber));
+    let fibers: BTreeMap<_, _> = fibers.collect();
+    let relative = |id: &str| {
+        let fiber = fibers.get(id)?;
+        Some(Relative {
+            address: feed_id(fiber),
+            name: if fiber.name.is_empty() {
+                id
+            } else {
+                &fiber.name
+            }
+            .to_owned(),
+            status: fiber
+                .status
+                .as_ref()
+                .map(|status| status.as_str().to_owned()),
+        })
+    };
+    let ancestors = id.match_indices('/').map(|(end, _)| &id[..end]);
+    let children = fibers.keys().filter(|other| id::parent(other) == id);
+    let links = links::in_body(body).into_iter().filter_map(|link| {
+        let reached = relative(&graph.destination(&link, id)?)?;
+        Some((link.target, reached))
+    });
+    let mut citations = graph.citations(id);
+    citations.dedup_by(|later, first| later.source == first.source);
+    Ok(Relatives {
+        ancestors: ancestors.filter_map(relative).collect(),
+        children: children.filter_map(|id| relative(id)).collect(),
+        links: links.collect(),
+        backlinks: citations
+            .iter()
+            .filter_map(|citation| relative(&citation.source))
+            .collect(),
+    })
+}
+
+/// The commits that a fiber's workers were seen to make, oldest first.
+#[utoipa::path(get, path = "/fiber/commits", params(OneFiber), responses((status = OK, body = Vec<CommitRow>), (status = "4XX", body = ApiError)))]
+pub(super) async fn commits(
+    State(api): Shared,
+    asked: Params<OneFiber>,
+) -> Result<Json<Vec<CommitRow>>, ApiError> {
+    let reading = asked?.0.read(&api, |site, location| {
+        Ok(site.history().commits_of(&location.read()?))
+    });
+    reading.await.map(Json)
+}
+
+#[derive(Deserialize, IntoParams)]
+#[into_params(parameter_in = Query)]
+pub(super) struct OneCommit {
+    /// In full.
+    sha: String,
+}
+
+#[derive(Serialize, ToSchema)]
+pub(super) struct Patch {
+    patch: String,
+}
+
+/// The diff of a commit in the ledger. No other commit can be read.
+#[utoipa::path(get, path = "/commits/patch", params(OneCommit), responses((status = OK, body = Patch), (status = "4XX", body = ApiError)))]
+pub(super) async fn patch(
+    State(api): Shared,
+    asked: Params<OneCommit>,
+) -> Result<Json<Patch>, ApiError> {
+    let sha = asked?.0.sha;
+    let reading = read(&api, move |history| {
+        let rows = history.commits_by_prefix(&sha);
+        let row = rows.iter().find(|row| row.sha == sha);
+        let row =
+            row.ok_or_else(|| not_found("no agent on this host was seen to make that commit"))?;
+        let patch = history
+            .patch(row)
+            .map_err(|why| ApiError::new(StatusCode::UNPROCESSABLE_ENTITY, "no_patch", why))?;
+        Ok(Json(Patch { patch }))
+    });
+    reading.await?
+}
+
+#[derive(Deserialize, IntoParams)]
+#[into_params(parameter_in = Query)]
+pub(super) struct DialogueQuery {
+    session: String,
+}
+
+/// The end of a session's transcript as a conversation, in one form for every harness.
+#[utoipa::path(get, path = "/transcript/dialogue", params(DialogueQuery), responses((status = OK, body = Dialogue), (status = "4XX", body = ApiError)))]
+pub(super) async fn dialogue(
+    State(api): Shared,
+    asked: Params<DialogueQuery>,
+) -> Result<Json<Dialogue>, ApiError> {
+    let session = asked?.0.session;
+    let found = read(&api, move |history| history.dialogue(&session)).await?;
+    let found = found.map_err(read_failed)?.map(Json);
+    found.ok_or_else(|| not_found("this host has no transcript of that session"))
+}
+
+fn not_found(reason: &str) -> ApiError {
+    ApiError::new(StatusCode::NOT_FOUND, "not_found", reason)
+}

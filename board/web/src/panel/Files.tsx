@@ -1,0 +1,53 @@
+/** The report, and the files that workers have sent. None of them runs as the board. */
+import { useState } from "preact/hooks";
+
+import type { Opened } from "../address";
+import type { Row } from "../api/types";
+import { type Schemas, url, useFetched } from "./api";
+import { Empty, Failure } from "./parts";
+
+const IMAGE = /\.(png|jpe?g|gif|webp|avif|svg)$/i;
+const FRAMED = /\.(html?|txt|log|json)$/i;
+
+export function Files({ opened, row, report }: { opened: Opened; row: Row | undefined; report: string | null | undefined }) {
+  const { origin } = opened;
+  const sent = useFetched<Schemas["SentFileFeed"]>("/sent-files", { origin, uid: row?.fiber.id ?? opened.fiber }, [row]);
+  const paths = [...new Set([...(report ? [report] : []), ...(sent.value?.files.map((file) => file.fullPath) ?? [])])];
+  const [chosen, choose] = useState<string>();
+  const path = chosen ?? paths[0];
+  const info = useFetched<Schemas["FileInfo"]>("/file-info", path === undefined ? undefined : { origin, path }, [row]);
+  if (path === undefined) {
+    if (!sent.value) return <Failure text={sent.failure} />;
+    return <Empty text="A `report.html` beside the fiber shows here, as does what a worker sends with `shuttle send-file`." />;
+  }
+
+  const nameOf = (path: string) => path.slice(path.lastIndexOf("/") + 1);
+  const address = url("/file", { origin, path, at: String(info.value?.mtime) });
+  return (
+    <div class="files">
+      <div class="bar">
+        <div class="choices">
+          {paths.map((each) => (
+            <button key={each} title={each} aria-pressed={each === path} onClick={() => choose(each)}>
+              {nameOf(each)}
+            </button>
+          ))}
+        </div>
+        {info.value?.exists && (
+          <a href={address} download={nameOf(path)}>
+            Download
+          </a>
+        )}
+      </div>
+      {!info.value?.exists ? (
+        <Failure text={info.value ? `${path} is no longer there` : info.failure} />
+      ) : IMAGE.test(path) ? (
+        <img src={address} alt={nameOf(path)} />
+      ) : FRAMED.test(path) ? (
+        <iframe key={address} src={address} title={nameOf(path)} sandbox="allow-scripts" />
+      ) : (
+        <Empty text="The board cannot show this kind of file. Download it to look." />
+      )}
+    </div>
+  );
+}

@@ -1,0 +1,92 @@
+import { useEffect, useMemo, useState } from "preact/hooks";
+
+import { type Opened, hashOf } from "../address";
+import type { Row } from "../api/types";
+import { Glyph, type GlyphName } from "../components/Icons";
+import { Prose } from "../components/Text";
+import type { Schemas } from "./api";
+import { Editor, hasDraft } from "./Editor";
+import { Markdown, Place } from "./markdown/Markdown";
+import { Empty, Section } from "./parts";
+
+interface Props {
+  opened: Opened;
+  row: Row | undefined;
+  text: Schemas["FiberText"];
+  relatives: Schemas["Relatives"] | undefined;
+}
+
+export function Overview({ opened, row, text, relatives }: Props) {
+  const [isEditing, setEditing] = useState(() => hasDraft(opened));
+  // A fiber that is no card has no row to announce a change, so what was saved is shown directly.
+  const [wording, setWording] = useState(text.wording);
+  useEffect(() => setWording(text.wording), [text]);
+  const place = useMemo(() => ({ origin: opened.origin, dir: text.dir, links: relatives?.links }), [opened.origin, text.dir, relatives]);
+  if (isEditing) {
+    const onDone = (saved = wording) => {
+      setWording(saved);
+      setEditing(false);
+    };
+    return <Editor opened={opened} wording={wording} onDone={onDone} />;
+  }
+
+  const { outcome, body, tags, due } = wording;
+  return (
+    <div class="scroll">
+      <Place.Provider value={place}>
+        {row && <Need opened={opened} row={row} />}
+        {outcome && (
+          <div class="outcome">
+            <Markdown text={outcome} />
+          </div>
+        )}
+        <div class="fields">
+          {due && <span>Due {due}</span>}
+          {tags.map((tag) => (
+            <span key={tag}>{tag}</span>
+          ))}
+          <button onClick={() => setEditing(true)}>Edit</button>
+        </div>
+        {body ? <Markdown text={body} /> : <Empty text="It has no body yet. A worker reads the body as its brief." />}
+      </Place.Provider>
+      <Related title="Inside" origin={opened.origin} fibers={relatives?.children} />
+      <Related title="Linked from" origin={opened.origin} fibers={relatives?.backlinks} />
+    </div>
+  );
+}
+
+function Need({ opened, row: { runtime, card } }: { opened: Opened; row: Row }) {
+  const isAsking = runtime?.phase === "attention";
+  if (!isAsking && !card.reason.is_hold) return null;
+  const tab = runtime?.tmux_session ? "terminal" : "conversation";
+  return (
+    <p class="why held">
+      <Glyph name="held" />
+      <span>
+        <Prose text={isAsking ? `Needs you: ${runtime.phase_reason ?? "it is waiting"}` : card.reason.text} />
+      </span>
+      {isAsking && <a href={hashOf({ ...opened, tab })}>Answer</a>}
+    </p>
+  );
+}
+
+const STATUS_GLYPHS: Record<string, GlyphName | undefined> = { active: "inFlight", closed: "tempered" };
+
+function Related({ title, origin, fibers }: { title: string; origin: string; fibers: Schemas["Relative"][] | undefined }) {
+  if (!fibers?.length) return null;
+  return (
+    <Section title={title}>
+      <ul class="list">
+        {fibers.map(({ address, name, status }) => (
+          <li key={address}>
+            <a href={hashOf({ origin, fiber: address })}>
+              <Glyph name={STATUS_GLYPHS[status ?? ""] ?? "drafts"} />
+              <b>{name}</b>
+              {status}
+            </a>
+          </li>
+        ))}
+      </ul>
+    </Section>
+  );
+}

@@ -1,0 +1,151 @@
+/** A card, opened: its fiber and its workers. */
+import { useLayoutEffect, useRef } from "preact/hooks";
+
+import { type Opened, hashOf, open } from "../address";
+import type { Row } from "../api/types";
+import { Glyph } from "../components/Icons";
+import { Toast } from "../components/Toast";
+import { useLoaded } from "../loaded";
+import { move, openMoves, useStore } from "../store";
+import { COLUMNS, USUAL_MOVES, moveLabel } from "../vocabulary";
+import { type Schemas, about, useFetched } from "./api";
+import { Files } from "./Files";
+import { Overview } from "./Overview";
+import { Empty, Failure } from "./parts";
+import { Conversation } from "./worker/Conversation";
+import { Runs } from "./worker/Runs";
+import { Thread } from "./worker/Thread";
+import "./panel.css";
+import "./worker/worker.css";
+
+const TABS = { "": "Overview", terminal: "Terminal", conversation: "Conversation", runs: "Runs", files: "Files" };
+
+export function Panel({ opened }: { opened: Opened }) {
+  const { rows, notice, awaySince } = useStore();
+  const dialog = useRef<HTMLDialogElement>(null);
+  const isNamed = ({ origin, card, fiber }: Row) => origin === opened.origin && [card.address, fiber.id, fiber.slug].includes(opened.fiber);
+  const named = [...rows.values()].filter((row) => row.card.address && isNamed(row));
+  const row = named.find((row) => row.card.address === opened.fiber) ?? named[0];
+  useLayoutEffect(() => {
+    const element = dialog.current;
+    element?.showModal();
+    // Closing gives the focus back to the card.
+    return () => element?.close();
+  }, []);
+
+  return (
+    <dialog
+      ref={dialog}
+      class="panel"
+      data-panel
+      aria-labelledby="panel-title"
+      onCancel={(event) => {
+        event.preventDefault();
+        open();
+      }}
+      onClose={(event) => event.currentTarget.isConnected && open()}
+      onPointerDown={(event) => event.target === event.currentTarget && open()}
+    >
+      <Sheet key={`${opened.origin}/${opened.fiber}`} opened={opened} row={row} isAway={awaySince !== undefined} />
+      <Toast notice={notice} />
+    </dialog>
+  );
+}
+
+function Sheet({ opened, row, isAway }: { opened: Opened; row: Row | undefined; isAway: boolean }) {
+  const title = useRef<HTMLHeadingElement>(null);
+  const { value: text, failure } = useFetched<Schemas["FiberText"]>("/fiber/text", about(opened), [row, isAway, opened.tab]);
+  const { value: relatives } = useFetched<Schemas["Relatives"]>("/fiber/relatives", text && about(opened), [text?.id, text?.wording.body]);
+  useLayoutEffect(() => title.current?.focus(), []);
+  const tab = opened.tab ?? "";
+  const hasTab = (name: string) => name === tab || (name === "terminal" ? !!row?.runtime?.tmux_session : !!row || name === "" || name === "files");
+
+  return (
+    <div class="sheet">
+      <div class="head">
+        <nav class="crumbs" aria-label="Place in the tree">
+          <span>{opened.origin}</span>
+          {relatives?.ancestors.map(({ address, name }) => (
+            <a key={address} href={hashOf({ origin: opened.origin, fiber: address })}>
+              {name}
+            </a>
+          ))}
+          <span>{text?.id.split("/").at(-1)}</span>
+        </nav>
+        <button class="quiet" aria-label="Close" aria-keyshortcuts="Escape" onClick={() => open()}>
+          <Glyph name="close" />
+        </button>
+        <h2 id="panel-title" ref={title} tabIndex={-1}>
+          {row?.fiber.name ?? (text?.wording.name || opened.fiber)}
+        </h2>
+        {row && <Standing row={row} />}
+        <nav class="tabs" aria-label="Parts of the card">
+          {Object.entries(TABS).map(([name, label]) => {
+            const href = hashOf({ ...opened, tab: name });
+            // Back leaves the card, whichever of its tabs were looked at.
+            const onClick = (event: MouseEvent) => {
+              if (event.ctrlKey || event.metaKey) return;
+              event.preventDefault();
+              location.replace(href);
+            };
+            return (
+              hasTab(name) && (
+                <a key={name} href={href} aria-current={name === tab ? "page" : undefined} onClick={onClick}>
+                  {label}
+                </a>
+              )
+            );
+          })}
+        </nav>
+      </div>
+      <Failure text={isAway ? "the daemon is away, so this may be out of date" : failure} />
+      {tab === "terminal" ? (
+        <LiveTerminal opened={opened} row={row} />
+      ) : tab === "conversation" && row?.runtime?.surface === "app" ? (
+        <Thread key={row.runtime.started_at} opened={opened} link={row.runtime.desktop_link} />
+      ) : tab === "conversation" ? (
+        <Conversation opened={opened} row={row} />
+      ) : tab === "runs" ? (
+        <Runs opened={opened} row={row} />
+      ) : tab === "files" ? (
+        <Files opened={opened} row={row} report={text?.report_path} />
+      ) : (
+        text && <Overview opened={opened} row={row} text={text} relatives={relatives} />
+      )}
+    </div>
+  );
+}
+
+function Standing({ row: { card } }: { row: Row }) {
+  const moves = openMoves(card.key);
+  return (
+    <div class="standing">
+      <p>
+        <Glyph name={card.column} />
+        {COLUMNS[card.column].title}
+        {card.agent && <span>{card.agent}</span>}
+      </p>
+      {USUAL_MOVES[card.column]
+        .filter((target) => card.moves.includes(target))
+        .map((target) => (
+          <button
+            key={target}
+            class={target === "tempered" ? "accept" : undefined}
+            disabled={!moves.includes(target)}
+            onClick={(event) => event.detail < 2 && void move(card.key, target)}
+          >
+            {moveLabel(card.column, target)}
+          </button>
+        ))}
+    </div>
+  );
+}
+
+function LiveTerminal({ opened, row }: { opened: Opened; row: Row | undefined }) {
+  const runtime = row?.runtime?.tmux_session ? row.runtime : undefined;
+  const loaded = useLoaded(() => import("./worker/Terminal"), runtime !== undefined);
+  if (!runtime) return <Empty text="No worker is in a terminal now. The next one will show here." />;
+  if (loaded instanceof Error) return <Failure text={loaded.message} />;
+  // The keyboard is taken for one worker, and not for its successor.
+  return loaded ? <loaded.Terminal key={runtime.started_at} opened={opened} /> : null;
+}

@@ -1,0 +1,33 @@
+import type { ComponentChildren } from "preact";
+
+import { Glyph } from "../components/Icons";
+import { Prose } from "../components/Text";
+
+export function Failure({ text }: { text: string | undefined }) {
+  if (!text) return null;
+  return (
+    <p class="why held" role="alert">
+      <Glyph name="alert" />
+      <span>
+        <Prose text={text.charAt(0).toUpperCase() + text.slice(1)} />
+      </span>
+    </p>
+  );
+}
+
+export function Empty({ text }: { text: string }) {
+  return (
+    <p class="nothing">
+      <Prose text={text} />
+    </p>
+  );
+}
+
+export function Section({ title, children }: { title: string; children: ComponentChildren }) {
+  return (
+    <section class="part" aria-label={title}>
+      <h3>{title}</h3>
+      {children}
+    </section>
+  );
+}

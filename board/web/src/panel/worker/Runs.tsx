@@ -1,0 +1,99 @@
+/** A task's runs, newest first, each with its commits. */
+import { useState } from "preact/hooks";
+
+import type { Opened } from "../../address";
+import type { Row } from "../../api/types";
+import { Glyph } from "../../components/Icons";
+import { RelativeTime, span } from "../../components/Text";
+import { type Schemas, about, useFetched } from "../api";
+import { Empty, Failure } from "../parts";
+
+type Commit = Schemas["CommitRow"];
+type Run = Schemas["RunRow"];
+
+const ENDINGS: Record<string, string | undefined> = { handed_off: "Handed off", closed: "Finished", stopped: "Stopped", crashed: "Crashed" };
+const MOST_RUNS = 100;
+const compact = new Intl.NumberFormat("en", { notation: "compact" });
+
+export function Runs({ opened, row }: { opened: Opened; row: Row | undefined }) {
+  const { origin } = opened;
+  const ended = useFetched<Schemas["RunFeed"]>("/runs", { origin, uid: row?.fiber.id ?? opened.fiber }, [row]);
+  const commits = useFetched<Commit[]>("/fiber/commits", about(opened), [row]);
+  if (!ended.value) return <Failure text={ended.failure} />;
+  const runs: (Pick<Run, "agent" | "started_at"> & Partial<Run>)[] = [...ended.value.records, ...(row?.runtime ? [row.runtime] : [])];
+  if (runs.length === 0) return <Empty text="It has not run yet. Each run will be listed here, with its commits." />;
+
+  const entries = runs.map((run, index) => {
+    const [from, until] = [index === 0 ? 0 : run.started_at, runs[index + 1]?.started_at ?? Infinity];
+    return { run, number: index + 1, made: commits.value?.filter(({ at }) => at >= from && at < until) };
+  });
+  return (
+    <div class="scroll" tabIndex={0} role="region" aria-label="Runs">
+      <Failure text={commits.failure} />
+      {entries
+        .slice(-MOST_RUNS)
+        .reverse()
+        .map(({ run, number, made }) => (
+          <section key={number} class="run" data-run={run.ending ?? "running"}>
+            <h3>
+              <Glyph name={run.ending === undefined ? "inFlight" : run.ending === "crashed" ? "alert" : run.ending === "stopped" ? "held" : "tempered"} />
+              {ENDINGS[run.ending ?? ""] ?? "Running"}
+              <span>Run {number}</span>
+            </h3>
+            <p class="facts">
+              <span>{run.agent}</span>
+              <RelativeTime at={run.started_at} />
+              {run.ended_at !== undefined && <span>took {span(run.ended_at - run.started_at) ?? "under 1s"}</span>}
+              {typeof run.exit_status === "number" && <span>exit status {run.exit_status}</span>}
+              {run.tokens && (
+                <span>
+                  {compact.format(run.tokens.input + run.tokens.cache_write)} tokens in, {compact.format(run.tokens.output)} out,{" "}
+                  {compact.format(run.tokens.cache_read)} from cache
+                </span>
+              )}
+            </p>
+            {made?.map((commit) => <Made key={commit.sha} origin={origin} commit={commit} />)}
+          </section>
+        ))}
+      {runs.length > MOST_RUNS && <Empty text="`shuttle sessions` lists the earlier ones." />}
+    </div>
+  );
+}
+
+function Made({ origin, commit: { sha, subject, insertions, deletions } }: { origin: string; commit: Commit }) {
+  const [isOpen, setOpen] = useState(false);
+  const { value, failure } = useFetched<Schemas["Patch"]>("/commits/patch", isOpen ? { origin, sha } : undefined);
+  return (
+    <details class="commit" onToggle={(event) => setOpen(event.currentTarget.open)}>
+      <summary>
+        <Glyph name="more" />
+        <samp>{sha.slice(0, 7)}</samp>
+        <span>{subject}</span>
+        <ins>+{insertions}</ins>
+        <del>−{deletions}</del>
+      </summary>
+      <Failure text={failure} />
+      {value?.patch.split(/^(?=diff --)/m).map((file, index) => <FileDiff key={index} text={file} />)}
+    </details>
+  );
+}
+
+function FileDiff({ text }: { text: string }) {
+  const start = text.search(/^@@/m);
+  const [head, hunks] = start < 0 ? [text, text.slice(text.indexOf("\n") + 1)] : [text.slice(0, start), text.slice(start)];
+  const path = /^\+\+\+ b\/(.*)/m.exec(head) ?? /^--- a\/(.*)/m.exec(head) ?? /^diff --\w+ (.*)/.exec(head);
+  // One element for each stretch of like lines keeps a long diff light.
+  const stretches = hunks.match(/(?:^\+.*\n?)+|(?:^-.*\n?)+|^@@.*\n?|(?:^(?![+-]|@@).*\n?)+/gm) ?? [];
+  return (
+    <figure class="diff">
+      <figcaption>{path?.[1]}</figcaption>
+      <pre>
+        {stretches.map((lines, index) => (
+          <samp key={index} data-change={lines[0]}>
+            {lines}
+          </samp>
+        ))}
+      </pre>
+    </figure>
+  );
+}

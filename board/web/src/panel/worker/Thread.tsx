@@ -1,0 +1,106 @@
+/** An app worker's thread as it streams, with what it asks and a box to answer in. */
+import { useEffect, useState } from "preact/hooks";
+
+import type { Opened } from "../../address";
+import { post } from "../../api/post";
+import { follow } from "../../api/stream";
+import { Prose } from "../../components/Text";
+import { about, url } from "../api";
+import { Failure } from "../parts";
+import { type Items, type ThreadEvent, type Turn, itemsOf, remarksOf, withEvent } from "./items";
+import { Remarks } from "./Remarks";
+
+interface Standing {
+  phase: string;
+  detail: string | null;
+  approvals: { id: string; summary: string }[];
+}
+
+type Message = { type: "alive" } | (Standing & ({ type: "snapshot"; turns: Turn[] } | { type: "event"; event: ThreadEvent }));
+
+const DECISIONS = { decline: "Decline", acceptForSession: "Allow for this session", accept: "Allow" };
+const PHASES: Record<string, string | undefined> = { working: "Working…", waiting: "Waiting for you", attention: "Needs you", limited: "At its usage limit" };
+
+export function Thread({ opened, link }: { opened: Opened; link: string | undefined }) {
+  const [items, setItems] = useState<Items>(new Map());
+  const [standing, setStanding] = useState<Standing>();
+  const [text, setText] = useState("");
+  const [failure, setFailure] = useState<string>();
+  const [isBusy, setBusy] = useState(false);
+  useEffect(() => {
+    const onMessage = (data: string | ArrayBuffer) => {
+      const message = JSON.parse(data as string) as Message;
+      if (message.type === "alive") return;
+      setStanding(message);
+      setItems((items) => (message.type === "snapshot" ? itemsOf(message.turns) : withEvent(items, message.event)));
+    };
+    return follow(url("/thread/stream", about(opened)), onMessage, () => setStanding(undefined)).close;
+  }, []);
+
+  const ask = async (route: string, body: object) => {
+    setBusy(true);
+    const outcome = await post(route, { ...about(opened), ...body });
+    setBusy(false);
+    setFailure(outcome.ok ? undefined : outcome.reason);
+    return outcome.ok;
+  };
+  const reply = async () => {
+    if (!isBusy && text.trim() && (await ask("/thread/reply", { text }))) setText("");
+  };
+  return (
+    <>
+      <div class="bar">
+        <p role="status">{standing ? PHASES[standing.phase] : "Connecting…"}</p>
+        {link?.startsWith("codex://") && <a href={link}>Open in Codex</a>}
+        {standing?.phase === "working" && <button onClick={() => void ask("/thread/interrupt", {})}>Interrupt</button>}
+      </div>
+      <Remarks remarks={[...items.values()].flatMap(remarksOf)} />
+      {standing?.approvals.map(({ id, summary }) => (
+        <div key={id} class="approval" data-approval>
+          <p>
+            <Prose text={summary} />
+          </p>
+          <div class="actions">
+            {Object.entries(DECISIONS).map(([decision, label]) => (
+              <button
+                key={decision}
+                class={decision === "accept" ? "primary" : undefined}
+                disabled={isBusy}
+                // The second click of a double click must not answer the next request.
+                onClick={(event) => event.detail < 2 && void ask("/thread/approve", { approval_id: id, decision })}
+              >
+                {label}
+              </button>
+            ))}
+          </div>
+        </div>
+      ))}
+      <Failure text={failure ?? (standing?.approvals.length === 0 ? (standing.detail ?? undefined) : undefined)} />
+      <form
+        class="reply"
+        onSubmit={(event) => {
+          event.preventDefault();
+          void reply();
+        }}
+      >
+        <textarea
+          aria-label="Reply"
+          placeholder="Reply to the worker"
+          value={text}
+          readOnly={isBusy}
+          onInput={(event) => setText(event.currentTarget.value)}
+          onKeyDown={(event) => {
+            // Escape would close the card, and take the words with it.
+            if (event.key === "Escape" && text) event.preventDefault();
+            if (event.key !== "Enter" || event.shiftKey || event.isComposing) return;
+            event.preventDefault();
+            void reply();
+          }}
+        />
+        <button class="primary" disabled={isBusy || !text.trim()}>
+          Send
+        </button>
+      </form>
+    </>
+  );
+}
