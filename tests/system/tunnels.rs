@@ -137,7 +137,7 @@ fn a_shared_connection_carries_the_tunnel_and_the_recovery_and_nothing_logs_in()
 }
 
 #[test]
-fn a_port_here_leads_to_a_socket_on_a_shared_host() {
+fn a_port_is_opened_only_once_the_hub_is_declared_single_user() {
     let (mut hub, far, _sshd) = pair(json!({}));
     let _manager = Manager::start(&mut hub);
     far.shuttle(["host", "class", "shared-multi-user"]).ok();
@@ -151,7 +151,14 @@ fn a_port_here_leads_to_a_socket_on_a_shared_host() {
     let _daemon = hub.start_daemon();
     hub.post("/tunnels", json!({"action": "install"})).ok();
     await_recovery(&hub, "healthy", "restart");
-    assert_eq!(spare.get("/version").ok()["host"], "far");
+    assert_eq!(hub.get("/config?origin=far").ok()["host"], "far");
+    let is_open = || std::net::TcpStream::connect(("127.0.0.1", port)).is_ok();
+    assert!(!is_open());
+
+    hub.shuttle(["host", "class", "single-user"]).ok();
+    hub.shuttle(["tunnels", "install"]).ok();
+    wait_until("the port is open", is_open);
+    assert_eq!(hub.get("/config?origin=far").ok()["host"], "far");
 
     let past = json!({"session": "no-such-session", "shuttle_host": "far"});
     let refusal = spare.post("/sessions/resume", past.clone()).json();

@@ -8,8 +8,7 @@ use crate::tunnels;
 /// Adds or replaces an entry. One with nothing but an ssh destination gets a private socket.
 pub fn add(env: &Env, mut new: NewRemote) -> Result<String, FileError> {
     if new.ssh.is_some() && new.url.is_none() && new.port.is_none() {
-        let socket = format!("sock/tunnel-{}.sock", new.name.trim());
-        let socket = env.paths().data_dir.join(socket);
+        let socket = tunnels::private_socket(env, new.name.trim());
         new.local_socket
             .get_or_insert(socket.to_string_lossy().into_owned());
     }

@@ -40,18 +40,57 @@ fn nothing_is_written_by_a_dry_run_or_a_refusal() {
     let sandbox = hub("Linux");
     shuttle(&sandbox, "tunnels install").fails_with("--write-only");
     shuttle(&sandbox, "tunnels install --write-only a c").fails_with("\"c\" is not");
-    let dry = shuttle(&sandbox, "tunnels install --dry-run").exits(0);
-    assert!(
-        dry.stdout.contains("-L 127.0.0.1:4001:/s/d.sock a\n"),
-        "{}",
-        dry.stdout
-    );
-    assert!(dry.stderr.contains("any user of this host can control a "));
-    shuttle(&sandbox, "host class shared-multi-user").ok();
-    shuttle(&sandbox, "tunnels install --write-only").fails_with("private socket");
+    shuttle(&sandbox, "tunnels install --dry-run").exits(0);
     assert_eq!(names(&sandbox, UNITS), [""; 0]);
     shuttle(&sandbox, "tunnels install --write-only b").ok();
     assert_eq!(names(&sandbox, UNITS), ["shuttle-tunnel-b.service"]);
+}
+
+#[test]
+fn a_port_is_opened_only_on_a_host_declared_to_have_one_user() {
+    for system in ["Linux", "Darwin"] {
+        let sandbox = hub(system);
+        let opens = |near_end: &str| {
+            let dry = shuttle(&sandbox, "tunnels install --dry-run a").exits(0);
+            let forward = format!("{near_end}:/s/d.sock");
+            assert!(dry.stdout.contains(&forward), "{}", dry.stdout);
+            dry.stderr
+        };
+        assert!(opens("/sock/tunnel-a.sock").contains("ends in a private socket"));
+        shuttle(&sandbox, "host class shared-multi-user").ok();
+        opens("/sock/tunnel-a.sock");
+        shuttle(&sandbox, "host class single-user").ok();
+        assert_eq!(opens("127.0.0.1:4001"), "");
+    }
+}
+
+#[test]
+fn a_port_is_dialled_until_a_socket_stands_in_for_it() {
+    let (hub, mut far) = (hub("Linux"), Sandbox::new());
+    far.set_env("SHUTTLE_HOST", "a");
+    let entry = json!([{"name": "a", "port": far.port()}]);
+    hub.write(hub.paths().remotes, &entry.to_string());
+    let _daemon = hub.start_daemon();
+    let on_port = far.start_daemon();
+    assert_eq!(hub.get("/config?origin=a").ok()["host"], "a");
+    drop(on_port);
+
+    // The far daemon plays the tunnel's part.
+    let socket = hub.paths().data_dir.join("sock/tunnel-a.sock");
+    far.set_env("SHUTTLE_LISTEN", format!("unix://{}", socket.display()));
+    far.shuttle(["daemon", "start", "--background"]).ok();
+    assert_eq!(hub.get("/config?origin=a").ok()["host"], "a");
+    far.shuttle(["daemon", "stop"]).ok();
+
+    std::os::unix::net::UnixListener::bind(&socket).ok();
+    assert!(
+        hub.get("/config?origin=a")
+            .text
+            .contains("tunnel is not open")
+    );
+    shuttle(&hub, "host class single-user").ok();
+    shuttle(&hub, "tunnels install --write-only").ok();
+    assert!(!socket.exists());
 }
 
 #[test]

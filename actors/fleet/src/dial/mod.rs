@@ -5,6 +5,7 @@ mod route;
 mod tls;
 
 use std::io;
+use std::path::Path;
 use std::sync::Arc;
 use std::time::Duration;
 
@@ -20,6 +21,7 @@ use tokio::net::{TcpStream, UnixStream};
 pub use route::{Route, TailnetDial};
 
 use crate::client::exchange;
+use crate::tunnels;
 
 /// How long the program on a local port has to accept a connection, and so show who owns it.
 const OWNER_PATIENCE: Duration = Duration::from_secs(2);
@@ -47,12 +49,15 @@ impl Dialer {
     /// Connects to a peer. It has no time limit of its own.
     pub async fn connect(&self, url: &PeerUrl) -> io::Result<PeerStream> {
         match url {
-            PeerUrl::Unix(path) => {
-                let stream = UnixStream::connect(path).await?;
-                check_socket_owner(&stream)?;
-                Ok(Box::new(stream))
+            PeerUrl::Unix(path) => tunnel(path).await,
+            PeerUrl::Http { authority, .. } => {
+                let (settings, to) = (self.settings.current(), authority.clone());
+                let stand_in = move || tunnels::stand_in(&settings, &to);
+                match tokio::task::spawn_blocking(stand_in).await? {
+                    Some(socket) => tunnel(&socket).await,
+                    None => Ok(Box::new(self.tcp(authority).await?)),
+                }
             }
-            PeerUrl::Http { authority, .. } => Ok(Box::new(self.tcp(authority).await?)),
             PeerUrl::Https { authority, .. } => {
                 let stream: PeerStream = match self.route().await? {
                     Route::Direct { .. } => Box::new(self.tcp(authority).await?),
@@ -102,9 +107,17 @@ async fn upgraded<B>(reply: http::Response<B>) -> io::Result<PeerStream> {
     Ok(Box::new(TokioIo::new(stream)))
 }
 
-fn check_socket_owner(stream: &UnixStream) -> io::Result<()> {
+async fn tunnel(socket: &Path) -> io::Result<PeerStream> {
+    let stream = UnixStream::connect(socket)
+        .await
+        .map_err(|error| match error.kind() {
+            io::ErrorKind::NotFound | io::ErrorKind::ConnectionRefused => io::Error::other(
+                "its tunnel is not open; `shuttle tunnels install` starts it, and names its log",
+            ),
+            _ => error,
+        })?;
     match stream.peer_cred()?.uid() {
-        uid if uid == 0 || uid == nix::unistd::geteuid().as_raw() => Ok(()),
+        uid if uid == 0 || uid == nix::unistd::geteuid().as_raw() => Ok(Box::new(stream)),
         uid => Err(io::Error::other(format!(
             "the socket belongs to another user (uid {uid}), so nothing was sent; move it to a directory of your own"
         ))),

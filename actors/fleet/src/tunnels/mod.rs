@@ -5,8 +5,9 @@ mod job;
 use std::collections::BTreeSet;
 use std::path::{Path, PathBuf};
 
-use config::{Env, FileError, HostClass, HostConfig, Remote, Remotes, TunnelManager};
+use config::{Authority, Env, FileError, HostConfig, Remote, Remotes, TunnelManager};
 use serde::Serialize;
+use stores::Settings;
 
 use crate::SocketError;
 use crate::service::{Job, Manager, ServiceError};
@@ -25,11 +26,9 @@ pub enum TunnelError {
     )]
     NoSession,
     #[error(
-        "every user of this shared host could control {0} through its port; add it again with --ssh and no --port, for a private socket"
+        "{0} is too long for a tunnel's socket, or has a colon; add its remote again with another --local-socket"
     )]
-    OpenPort(String),
-    #[error("{0} is too long for a socket; give its remote a shorter \"local_socket\"")]
-    LongSocket(PathBuf),
+    UnfitSocket(PathBuf),
     #[error("{0} is another job's file; give {1} another \"label\" under \"tunnel\"")]
     Taken(PathBuf, String),
     #[error(transparent)]
@@ -77,6 +76,24 @@ pub fn is_kept_here(remote: &Remote) -> bool {
     remote.enabled && remote.tunnel.manager != TunnelManager::None
 }
 
+/// Where a tunnel ends by default, out of other users' reach.
+pub(crate) fn private_socket(env: &Env, name: &str) -> PathBuf {
+    env.paths()
+        .data_dir
+        .join(format!("sock/tunnel-{name}.sock"))
+}
+
+/// The socket that an installed job opens in place of the port at `address`, if there is one.
+/// A job that upstream wrote still opens the port.
+pub(crate) fn stand_in(settings: &Settings, address: &Authority) -> Option<PathBuf> {
+    let mut entries = settings.remotes.entries.iter();
+    let remote =
+        entries.find(|remote| is_kept_here(remote) && remote.port == Some(address.port))?;
+    let socket = private_socket(&settings.env, &remote.name);
+    (["127.0.0.1", "localhost"].contains(&address.host.as_str()) && socket.exists())
+        .then_some(socket)
+}
+
 /// The name of that job.
 pub fn label(manager: Manager, remotes: &Remotes, remote: &Remote) -> String {
     match (manager, &remote.tunnel.label) {
@@ -110,9 +127,10 @@ impl Install {
                 return Err(TunnelError::Taken(file, remote.name.clone()));
             }
             if self.names.is_empty() || self.names.contains(&remote.name) {
+                let mut remote = remote.clone();
                 done.warnings
-                    .extend(check_near_end(remote, &host, manager)?);
-                let job = job::job(env, remote, label, &log_dir, self.autossh.as_deref())?;
+                    .extend(close_near_end(env, &mut remote, &host)?);
+                let job = job::job(env, &remote, label, &log_dir, self.autossh.as_deref())?;
                 jobs.push((manager.describe(&job)?, remote, job, file));
             }
         }
@@ -164,8 +182,10 @@ impl Install {
         job: &Job,
         file: &Path,
     ) -> Result<String, TunnelError> {
-        if let Some(socket) = &remote.local_socket {
-            crate::unix_socket::prepare_directory(socket)?;
+        match &remote.local_socket {
+            Some(socket) => crate::unix_socket::prepare_directory(socket)?,
+            // Left by an earlier job, it would be dialled in place of the port.
+            None => drop(std::fs::remove_file(private_socket(env, &remote.name))),
         }
         std::fs::create_dir_all(job.log.parent().unwrap_or(&job.log))
             .map_err(|error| ServiceError::Write(job.log.clone(), error))?;
@@ -180,22 +200,26 @@ impl Install {
 }
 
 /// A tunnel lends this user's rights on the far host to whoever reaches its near end.
-/// The result is a warning, for a host that may or may not be shared.
-fn check_near_end(
-    remote: &Remote,
+/// So a port gives way to a socket unless the host is declared to have one user. The result says so.
+fn close_near_end(
+    env: &Env,
+    remote: &mut Remote,
     host: &HostConfig,
-    manager: Manager,
 ) -> Result<Option<String>, TunnelError> {
-    let name = &remote.name;
-    match &remote.local_socket {
-        Some(socket) if socket.as_os_str().len() >= SOCKET_PATH_LIMIT => {
-            Err(TunnelError::LongSocket(socket.clone()))
-        }
-        None if host.class != HostClass::SingleUser => Err(TunnelError::OpenPort(name.clone())),
-        None if !host.class_declared() && manager == Manager::Systemd => Ok(Some(format!(
-            "any user of this host can control {name} through its port; add it again with --ssh and no --port for a private socket, or run `shuttle host class single-user`"
-        ))),
-        _ => Ok(None),
+    let is_alone = host.class_declared() && !host.class.is_shared();
+    let notice = remote.port.take_if(|_| !is_alone).map(|port| {
+        let name = &remote.name;
+        remote.local_socket = Some(private_socket(env, name));
+        format!(
+            "the tunnel to {name} ends in a private socket, as any user here could control {name} through port {port}; if nobody else logs in and you need the port, run `shuttle host class single-user` and install again"
+        )
+    });
+    let is_unfit = |socket: &&PathBuf| {
+        socket.as_os_str().len() >= SOCKET_PATH_LIMIT || socket.to_string_lossy().contains(':')
+    };
+    match remote.local_socket.as_ref().filter(is_unfit) {
+        Some(socket) => Err(TunnelError::UnfitSocket(socket.clone())),
+        None => Ok(notice),
     }
 }
 

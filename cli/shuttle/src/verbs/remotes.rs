@@ -42,7 +42,7 @@ struct Add {
     /// Its address, if it needs no tunnel
     #[arg(long, group = "way")]
     url: Option<String>,
-    /// The tunnel's near end, as a port that every local user can reach
+    /// The tunnel's near end, as a port, on a host that is declared single-user
     #[arg(long, group = "way", value_parser = clap::value_parser!(u16).range(1..))]
     port: Option<u16>,
     /// The tunnel's near end, as a socket in a directory of mode 700
