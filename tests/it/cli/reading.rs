@@ -90,6 +90,7 @@ fn every_verb_has_help_and_a_man_page_of_its_own() {
     let help = shuttle(&sandbox, "").ok();
     let listed = help.lines().skip_while(|line| *line != "Commands:").skip(1);
     let verbs = listed
+        .filter(|line| !line.starts_with("    "))
         .map_while(|line| line.split_whitespace().next())
         .filter(|verb| *verb != "help");
     let verbs: Vec<_> = verbs.collect();
