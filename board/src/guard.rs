@@ -12,7 +12,7 @@ use crate::error::ApiError;
 use crate::{Api, page};
 
 const CONTENT_SECURITY_POLICY: &str = "default-src 'none'; script-src 'self'; style-src 'self'; img-src 'self'; \
-    font-src 'self'; frame-src 'self'; connect-src 'self'; \
+    font-src 'self'; frame-src 'self'; connect-src 'self'; manifest-src 'self'; \
     base-uri 'none'; form-action 'none'; frame-ancestors 'none'; require-trusted-types-for 'script'";
 
 const HEADERS: [(&str, &str); 6] = [

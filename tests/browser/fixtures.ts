@@ -42,12 +42,19 @@ export class Board {
   }
 }
 
-export const test = base.extend<{ host: Host; board: Board }>({
+export const test = base.extend<{ host: Host; peer: Host; board: Board }>({
   host: async ({}, use, info) => {
     const host = await Host.create();
     await use(host);
     if (info.status !== info.expectedStatus) console.log(host.log);
     await host.dispose();
+  },
+  // A second host, which the first follows. It is not started.
+  peer: async ({ host }, use) => {
+    const peer = await Host.create("cluster");
+    host.writeSettings("remotes", { defaults: { discover: false }, remotes: [{ name: peer.name, url: peer.url }] });
+    await use(peer);
+    await peer.dispose();
   },
   // Every test also checks that the page throws nothing, keeps to its policy and asks only its daemon.
   board: async ({ page, host }, use) => {

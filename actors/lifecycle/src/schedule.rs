@@ -108,6 +108,18 @@ impl Schedule {
         }
     }
 
+    /// Every occurrence after `instant`, in order.
+    pub fn runs_after(&self, instant: Timestamp) -> impl Iterator<Item = Timestamp> {
+        std::iter::successors(self.next_after(instant), |tick| self.next_after(*tick))
+    }
+
+    /// A sentence in English, without the zone.
+    pub fn words(&self) -> String {
+        let weekdays = "Monday, Tuesday, Wednesday, Thursday, and Friday";
+        let words = self.cron.describe();
+        words.replace(&format!("on {weekdays}"), "on weekdays")
+    }
+
     /// The last occurrence at or before `instant`, within a year.
     pub fn last_by(&self, instant: Timestamp) -> Option<Timestamp> {
         let earliest = instant.checked_sub(LOOK_BACK).ok()?;
@@ -115,7 +127,7 @@ impl Schedule {
         let mut window = SignedDuration::from_mins(1);
         loop {
             let from = instant.checked_sub(window).ok()?.max(earliest);
-            let ticks = std::iter::successors(self.next_after(from), |tick| self.next_after(*tick));
+            let ticks = self.runs_after(from);
             let last = ticks.take_while(|tick| *tick <= instant).last();
             if last.is_some() || from == earliest {
                 return last;

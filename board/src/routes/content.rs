@@ -8,7 +8,7 @@ use fiber::{Changes, Store};
 use lifecycle::Verb;
 use serde::{Deserialize, Serialize};
 use serde_json::{Map, Value};
-use stores::Roster;
+use stores::{Index, Roster};
 use utoipa::ToSchema;
 
 use super::Shared;
@@ -142,7 +142,10 @@ pub(super) async fn nest(State(api): Shared, Body(request): Body<Value>) -> Resu
 #[derive(Deserialize, ToSchema)]
 pub(super) struct CreateRequest {
     /// A path in the store, with no empty, `.` or `..` segment.
+    #[serde(default)]
     id: String,
+    /// In place of `id`: make one from the name, with a number if it is taken.
+    id_from_name: Option<bool>,
     name: String,
     body: Option<String>,
     frontmatter: Option<NewFrontmatter>,
@@ -169,6 +172,25 @@ pub(super) struct Created {
     watched: bool,
 }
 
+/// The first words of `name`, as an id that no watched store has.
+fn free_id(index: &Index, name: &str) -> String {
+    const WORDS: usize = 6;
+    const LONGEST: usize = 60;
+    let slug = fiber::id::slug(name);
+    let mut stem = slug.split('-').take(WORDS).collect::<Vec<_>>().join("-");
+    stem.truncate(LONGEST);
+    let stem = match stem.trim_end_matches('-') {
+        "" => "task",
+        stem => stem,
+    };
+    let (mut id, mut number) = (stem.to_owned(), 1);
+    while index.locate(&id).is_ok() {
+        number += 1;
+        id = format!("{stem}-{number}");
+    }
+    id
+}
+
 /// Makes a fiber, in the store of its `project_dir` or else the first.
 #[utoipa::path(post, path = "/fiber/create", request_body = CreateRequest, responses(
     (status = OK, body = Created),
@@ -181,7 +203,7 @@ pub(super) async fn create(
     let mut keys = request.frontmatter.unwrap_or_default();
     keys.extras.shift_remove("name");
     let changes = Changes {
-        name: Some(request.name),
+        name: Some(request.name.clone()),
         body: request.body,
         status: given(keys.status).or(Some("active".to_owned())),
         outcome: keys.outcome,
@@ -189,9 +211,13 @@ pub(super) async fn create(
         add_tags: keys.tags.unwrap_or_default(),
         ..Changes::default()
     };
-    let creating = api
-        .control
-        .on_site(move |site, index| site.create(index, &request.id, &changes, keys.extras));
+    let creating = api.control.on_site(move |site, index| {
+        let id = match request.id_from_name {
+            Some(true) => free_id(index, &request.name),
+            _ => request.id,
+        };
+        site.create(index, &id, &changes, keys.extras)
+    });
     let fiber = creating.await.flatten().map_err(ApiError::bad_request)?;
     api.control.catch_up(&fiber.path, None).await;
     Ok(Json(Created {

@@ -12,6 +12,7 @@ mod link;
 mod lookup;
 mod panel;
 mod remotes;
+mod schedule;
 mod settings;
 mod state;
 mod stream;
@@ -60,7 +61,6 @@ fn from_boot() -> Routes {
         .routes(routes!(version::version))
         .routes(routes!(stream::stream))
         .routes(routes!(history::sessions))
-        .routes(routes!(tree::tree))
         .routes(routes!(tree::kill_actor))
 }
 
@@ -70,6 +70,7 @@ fn of_this_host() -> Routes {
         .routes(routes!(state::state))
         .routes(routes!(link::link))
         .routes(routes!(lookup::search))
+        .routes(routes!(schedule::preview))
         .routes(routes!(history::commits))
         .routes(routes!(history::all_sent_files))
         .routes(routes!(history::activity))
@@ -151,6 +152,10 @@ fn histories() -> Routes {
         .routes(routes!(history::activity_composite))
 }
 
+fn trees() -> Routes {
+    OpenApiRouter::new().routes(routes!(tree::tree))
+}
+
 fn states() -> Routes {
     OpenApiRouter::new().routes(routes!(state::state_composite))
 }
@@ -170,6 +175,7 @@ pub fn openapi() -> utoipa::openapi::OpenApi {
         of_session,
         histories,
         states,
+        trees,
         store_lists,
     ];
     let description = OpenApiRouter::with_openapi(Description::openapi());
@@ -200,6 +206,7 @@ pub(crate) fn router(api: Arc<Api>) -> Router {
         .merge(through!(store_lists(), composite::with_stores));
     let routes = through!(once_ready, require_ready)
         .merge(from_boot())
+        .merge(through!(trees(), origin::for_host))
         .route("/openapi.json", get(async || Json(openapi())));
     Router::new()
         .nest(PREFIX, routes)

@@ -24,14 +24,18 @@ function compare(a: Placed, b: Placed): number {
   return urgency(a) - urgency(b) || newestFirst || (a.row.card.key < b.row.card.key ? -1 : 1);
 }
 
-function matches({ fiber, card, origin }: Row, words: readonly string[]): boolean {
+export function wordsOf(text: string): string[] {
+  return text.toLowerCase().split(/\s+/).filter(Boolean);
+}
+
+export function matches({ fiber, card, origin }: Row, words: readonly string[]): boolean {
   if (words.length === 0) return true;
   const text = [fiber.name, fiber.outcome, fiber.slug ?? fiber.id, card.agent, fiber.tags, origin].join(" ").toLowerCase();
   return words.every((word) => text.includes(word));
 }
 
 export function arrange({ rows, pending }: Pick<State, "rows" | "pending">, filter: string): Map<Column, Placed[]> {
-  const words = filter.toLowerCase().split(/\s+/).filter(Boolean);
+  const words = wordsOf(filter);
   const columns = new Map<Column, Placed[]>();
   for (const [key, row] of rows) {
     if (!matches(row, words)) continue;

@@ -1,5 +1,5 @@
 /** The keyboard: a key for every move, acting on the card that has the focus. */
-import { move, openMoves } from "./store";
+import { isDialogShown, move, openMoves, showDialog } from "./store";
 import { MOVES, TARGETS } from "./vocabulary";
 
 const STEPS: Record<string, readonly [across: number, down: number] | undefined> = {
@@ -15,8 +15,13 @@ const STEPS: Record<string, readonly [across: number, down: number] | undefined>
 
 export function watchKeys() {
   document.addEventListener("keydown", (event) => {
-    if (event.ctrlKey || event.metaKey || event.altKey || !(event.target instanceof Element)) return;
-    if (event.target.closest("input, dialog")) return;
+    if (event.altKey || !(event.target instanceof Element) || event.target.closest("dialog") || isDialogShown()) return;
+    const isChord = event.ctrlKey || event.metaKey;
+    if (isChord && event.key === "k") {
+      event.preventDefault();
+      showDialog("palette");
+    }
+    if (isChord || event.target.closest("input, textarea, select")) return;
     if (handle(event, event.target.closest("[data-key]"))) event.preventDefault();
   });
 }
@@ -24,8 +29,9 @@ export function watchKeys() {
 function handle(event: KeyboardEvent, card: HTMLElement | null): boolean {
   const step = STEPS[event.key];
   const target = TARGETS.find((target) => MOVES[target].key === event.key);
-  if (step) neighbour(card, ...step)?.focus();
+  if (step && document.querySelector("[data-column]")) neighbour(card, ...step)?.focus();
   else if (event.key === "/") document.querySelector<HTMLElement>("[data-filter]")?.focus();
+  else if (event.key === "c") showDialog("capture");
   else if (event.key === "?") document.querySelector<HTMLDialogElement>("[data-help]")?.showModal();
   else if (card && event.key === "Enter" && event.target === card) card.click();
   // A key held down must not work its way through a whole column.

@@ -32,6 +32,7 @@ export interface State {
   /** When the connection was lost, while it is. */
   awaySince?: number;
   notice?: Notice;
+  dialog?: "capture" | "palette";
 }
 
 let state: State = { peers: [], rows: new Map(), revision: 0, pending: new Map() };
@@ -75,7 +76,16 @@ export function dismissNotice() {
   update({ notice: undefined });
 }
 
-function notify(isRefusal: boolean, title: string, detail: string, about?: string) {
+export function showDialog(dialog: State["dialog"]) {
+  update({ dialog });
+}
+
+/** True from the moment that one is asked for, while its code may still be on its way. */
+export function isDialogShown(): boolean {
+  return state.dialog !== undefined;
+}
+
+export function notify(isRefusal: boolean, title: string, detail: string, about?: string) {
   // Another card's success must not hide a refusal that has yet to be read.
   if (!isRefusal && state.notice?.isRefusal && state.notice.about !== about) return;
   update({ notice: { id: ++notices, about, isRefusal, title, detail } });

@@ -5,7 +5,7 @@ import type { Column, Target } from "./api/types";
 export const COLUMNS: Record<Column, { title: string; empty: string }> = {
   drafts: {
     title: "Drafts",
-    empty: "Tasks wait here until you start them. `shuttle install <fiber> --disabled` makes a fiber a draft.",
+    empty: "Tasks wait here until you start them. Add one with New task; `shuttle install <fiber> --disabled` makes a fiber a draft.",
   },
   inFlight: {
     title: "In flight",
@@ -60,11 +60,19 @@ export interface View {
   hash: string;
   title: string;
   columns: readonly Column[];
+  /** What it shows in place of columns. */
+  page?: "fleet" | "settings";
 }
 
 export const DESK: View = { hash: "#desk", title: "Desk", columns: ["drafts", "inFlight", "awaitingReview"] };
 export const ROLES: View = { hash: "#roles", title: "Roles", columns: ["scheduled", "pinned"] };
-export const VIEWS: readonly View[] = [DESK, ROLES, { hash: "#done", title: "Done", columns: ["tempered", "composted"] }];
+export const VIEWS: readonly View[] = [
+  DESK,
+  ROLES,
+  { hash: "#done", title: "Done", columns: ["tempered", "composted"] },
+  { hash: "#fleet", title: "Fleet", columns: [], page: "fleet" },
+  { hash: "#settings", title: "Settings", columns: [], page: "settings" },
+];
 
 export function count(amount: number, noun: string): string {
   return `${amount} ${noun}${amount === 1 ? "" : "s"}`;

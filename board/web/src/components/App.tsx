@@ -1,32 +1,33 @@
-import { useEffect, useMemo, useState } from "preact/hooks";
+import { useMemo, useState } from "preact/hooks";
 
 import { useAddress } from "../address";
 import { arrange } from "../arrange";
+import { useAttention } from "../attention";
 import { useStore } from "../store";
 import { DESK, MOVES, VIEWS } from "../vocabulary";
 import { Banners } from "./Banners";
 import { Header } from "./Header";
 import { Glyph } from "./Icons";
 import { Lane } from "./Lane";
+import { OnDemand } from "./OnDemand";
 import { PanelSlot } from "./PanelSlot";
 
 export function App() {
-  const { daemon, peers, rows, pending, awaySince, notice } = useStore();
+  const { daemon, peers, rows, pending, awaySince, notice, dialog } = useStore();
   const address = useAddress();
   const view = VIEWS.find((view) => view.hash === address.view) ?? DESK;
   const [filter, setFilter] = useState("");
   const columns = useMemo(() => arrange({ rows, pending }, filter), [rows, pending, filter]);
-  const toReview = useMemo(() => [...rows.values()].filter((row) => row.card.column === "awaitingReview").length, [rows]);
-  useEffect(() => {
-    document.title = `${toReview > 0 ? `(${toReview}) ` : ""}shuttle${daemon ? ` · ${daemon.host}` : ""}`;
-  }, [toReview, daemon]);
+  useAttention({ rows, daemon });
 
   const connection = awaySince !== undefined ? "away" : daemon ? "live" : "connecting";
   return (
     <div class="app" data-connection={connection}>
       <Header daemon={daemon} connection={connection} view={view} filter={filter} onFilter={setFilter} />
       <main>
-        <Banners daemon={daemon} peers={peers} awaySince={awaySince} />
+        {/* The fleet's page says all that the banners do, host by host. */}
+        {(view.page !== "fleet" || connection === "away") && <Banners daemon={daemon} peers={peers} awaySince={awaySince} />}
+        {view.page && <OnDemand key={view.page} part={view.page} />}
         <div class="lanes">
           {view.columns.map((column) => (
             <Lane
@@ -48,6 +49,7 @@ export function App() {
           </div>
         ))}
       </div>
+      {dialog && <OnDemand key={dialog} part={dialog} />}
       <PanelSlot opened={address.opened} notice={notice} />
     </div>
   );

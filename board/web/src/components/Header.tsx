@@ -1,6 +1,7 @@
 import { useRef } from "preact/hooks";
 
 import type { Daemon } from "../api/types";
+import { showDialog } from "../store";
 import { MOVES, TARGETS, VIEWS, type View } from "../vocabulary";
 import { Glyph } from "./Icons";
 
@@ -13,6 +14,8 @@ interface Props {
 }
 
 const KEYS = [
+  ["New task", "c"],
+  ["Commands and search", "Ctrl K"],
   ["Move between cards", "↑ ↓ ← →"],
   ["Open a card", "Enter"],
   ["Close it", "Esc"],
@@ -41,7 +44,7 @@ export function Header({ daemon, connection, view, filter, onFilter }: Props) {
         {daemon && <b>{daemon.host}</b>}
         <span>{{ connecting: "Connecting", live: working, away: "Away" }[connection]}</span>
       </p>
-      <label class="filter">
+      <label class="filter" data-unused={view.page}>
         <Glyph name="search" />
         <input
           data-filter
@@ -57,8 +60,15 @@ export function Header({ daemon, connection, view, filter, onFilter }: Props) {
         />
         <kbd aria-hidden="true">/</kbd>
       </label>
+      <button class="quiet" aria-label="Commands" title="Commands (Ctrl K)" onClick={() => showDialog("palette")}>
+        <Glyph name="command" />
+      </button>
       <button class="quiet keys" aria-label="Keyboard shortcuts" onClick={() => help.current?.showModal()}>
         <Glyph name="keyboard" />
+      </button>
+      <button class="primary new" aria-label="New task" aria-keyshortcuts="c" title="Key: c" onClick={() => showDialog("capture")}>
+        <Glyph name="add" />
+        <span>New task</span>
       </button>
       <dialog data-help ref={help} aria-labelledby="help-title">
         <form method="dialog">

@@ -1,0 +1,65 @@
+import { expect } from "@playwright/test";
+
+import { expectAccessibleEverywhere } from "./accessible.ts";
+import { test } from "./fixtures.ts";
+
+test("the title counts what needs the user, and notifications come only once asked for", async ({ board, host, page, context }) => {
+  const shown: string[] = [];
+  await context.grantPermissions(["notifications"]);
+  await page.exposeFunction("record", (title: string) => shown.push(title));
+  // A headless page always has the focus, and has no desktop to show a notification on.
+  await page.addInitScript(`document.hasFocus = () => false;
+    Notification = new Proxy(Notification, { construct: (real, given) => (record(given[0]), new real(...given)) });`);
+  host.addTask("old", { status: "closed" });
+  await board.open();
+  host.addTask("unannounced", { status: "closed" });
+  await expect(page).toHaveTitle("(2) shuttle · workstation");
+
+  await page.getByRole("link", { name: "Settings" }).click();
+  await page.getByRole("switch").click();
+  await expect(page.getByRole("switch")).toBeChecked();
+  await page.reload();
+  await expect(page).toHaveTitle(/^\(2\)/);
+  host.addTask("asking", { status: "active", agent: "asker" });
+  await expect(page).toHaveTitle(/^\(3\)/);
+  host.addTask("new", { status: "closed" });
+  await expect.poll(() => shown).toEqual(["Needs you: asking", "Ready for review: new"]);
+});
+
+test("the palette moves the focused card, opens cards and goes to views", async ({ board, host, page }) => {
+  host.addTask("export", { name: "Speed up the export", status: "closed" });
+  host.addTask("docs", { name: "Rewrite the guide" });
+  await board.open();
+  const run = async (text: string) => {
+    await page.getByRole("combobox").fill(text);
+    await page.keyboard.press("Enter");
+  };
+  await board.card("awaitingReview", "export").focus();
+  await page.keyboard.press("Control+k");
+  await expect(page.getByRole("option", { name: "Accept" })).toContainText("Speed up the export");
+  await expectAccessibleEverywhere(page, "palette");
+  await run("accept");
+  await expect.poll(() => host.fiberText("export")).toContain("tempered: true");
+
+  await page.keyboard.press("Control+k");
+  await run("guide");
+  await expect(page.locator("[data-panel]")).toContainText("Rewrite the guide");
+  await page.goBack();
+  await page.getByRole("button", { name: "Commands" }).click();
+  await page.getByRole("combobox").fill("go to");
+  await page.keyboard.press("ArrowUp");
+  await page.keyboard.press("Enter");
+  await expect(page).toHaveURL(/#settings$/);
+  await page.keyboard.press("Control+k");
+  await run("new");
+  await expect(page.getByRole("textbox", { name: "Task" })).toBeFocused();
+});
+
+test("Chromium reads the manifest, and its icons are served", async ({ board, host, page, context }) => {
+  await board.open();
+  const { errors, data = "" } = await (await context.newCDPSession(page)).send("Page.getAppManifest");
+  expect(errors).toEqual([]);
+  const { display, icons } = JSON.parse(data) as { display: string; icons: { src: string; type: string }[] };
+  expect([display, icons.length]).toEqual(["standalone", 3]);
+  for (const { src, type } of icons) expect((await page.request.get(host.url + src)).headers()["content-type"]).toBe(type);
+});
