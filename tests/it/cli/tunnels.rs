@@ -40,7 +40,7 @@ fn nothing_is_written_by_a_dry_run_or_a_refusal() {
     let sandbox = hub("Linux");
     shuttle(&sandbox, "tunnels install").fails_with("--write-only");
     shuttle(&sandbox, "tunnels install --write-only a c").fails_with("\"c\" is not");
-    shuttle(&sandbox, "tunnels install --dry-run").exits(0);
+    shuttle(&sandbox, "tunnels install --dry-run").ok();
     assert_eq!(names(&sandbox, UNITS), [""; 0]);
     shuttle(&sandbox, "tunnels install --write-only b").ok();
     assert_eq!(names(&sandbox, UNITS), ["shuttle-tunnel-b.service"]);
