@@ -23,13 +23,21 @@ const STATE_PACE: SignedDuration = SignedDuration::from_secs(5);
 const LISTS: [(&str, &str); 3] = [("records", "at"), ("files", "timestamp"), ("buckets", "m")];
 
 /// Changes the JSON of a success, and leaves any other answer alone.
-pub(crate) async fn amend(response: Response, change: impl FnOnce(&mut Value)) -> Response {
-    const LIMIT: usize = 256 << 20;
+async fn amend(response: Response, change: impl FnOnce(&mut Value)) -> Response {
+    amend_within(usize::MAX, response, change).await
+}
+
+/// The same for a peer's answer, which may be of any length.
+pub(crate) async fn amend_within(
+    limit: usize,
+    response: Response,
+    change: impl FnOnce(&mut Value),
+) -> Response {
     if response.status() != StatusCode::OK {
         return response;
     }
     let (mut head, body) = response.into_parts();
-    let bytes = axum::body::to_bytes(body, LIMIT).await.unwrap_or_default();
+    let bytes = axum::body::to_bytes(body, limit).await.unwrap_or_default();
     let Ok(mut value @ Value::Object(_)) = serde_json::from_slice(&bytes) else {
         let failure = json!({"reason": "forward_failed", "error": "the answer is no JSON object"});
         return (StatusCode::BAD_GATEWAY, Json(failure)).into_response();

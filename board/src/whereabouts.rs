@@ -12,7 +12,8 @@ use config::Member;
 use serde_json::Value;
 
 use crate::Api;
-use crate::composite::{HISTORY_PACE, amend};
+use crate::composite::{HISTORY_PACE, amend_within};
+use crate::error::BODY_LIMIT;
 use crate::relay::{Hop, query_of};
 
 type Shared = State<Arc<Api>>;
@@ -69,7 +70,7 @@ pub(crate) async fn for_session(State(api): Shared, request: Request, next: Next
     match hop.try_relay(&api, &member).await {
         Ok(reply) if head.uri.path().ends_with("/raw") => return reply,
         Ok(reply) if reply.status() == StatusCode::OK => {
-            return amend(reply, |answer| as_remote(answer, &member.name)).await;
+            return amend_within(BODY_LIMIT, reply, |answer| as_remote(answer, &member.name)).await;
         }
         _ => {}
     }

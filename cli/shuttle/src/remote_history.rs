@@ -59,8 +59,13 @@ impl Context {
     /// A transcript's path on this host. One from another host is fetched, checked and kept.
     pub(crate) fn local_transcript(&self, receipt: &mut Receipt) -> Result<Option<PathBuf>> {
         let (session, host) = (&receipt.session, &receipt.host);
-        if receipt.availability != Availability::AvailableRemote {
-            return Ok(receipt.source_path.as_ref().map(PathBuf::from));
+        match receipt.availability {
+            Availability::AvailableLocal => {
+                return Ok(receipt.source_path.as_ref().map(PathBuf::from));
+            }
+            Availability::AvailableRemote => {}
+            // A path that another host gave means nothing here.
+            _ => return Ok(None),
         }
         if !harness::is_session_id(session) || !config::is_valid_host_id(host) {
             bail!("{session:?} on {host:?} is no session's id");

@@ -20,6 +20,8 @@ struct Upstream {
     /// `cold`, `garbled` or `huge`.
     trouble: &'static str,
     not_modified: usize,
+    /// What its receipts give as a transcript's path.
+    named_file: String,
     posts: Vec<Value>,
 }
 
@@ -98,6 +100,19 @@ async fn answer(
             upstream.posts.push(serde_json::from_slice(&body).unwrap());
             upstream.is_running = true;
             json!({"invoked": true}).to_string().into_response()
+        }
+        ("/sessions", _) => {
+            let record = json!({"fiber": "task", "uid": UID, "session": "../planted", "host": "old", "at": 1, "kind": "dispatch"});
+            json!({"records": [record]}).to_string().into_response()
+        }
+        ("/transcript", "huge") => {
+            let padded = json!({"availability": "available_local", "pad": " ".repeat(33 << 20)});
+            padded.to_string().into_response()
+        }
+        ("/transcript", _) => {
+            let receipt =
+                json!({"availability": "transcript_missing", "source_path": upstream.named_file});
+            receipt.to_string().into_response()
         }
         ("/file", _) => {
             let headers = [
@@ -214,4 +229,21 @@ fn an_upstream_hub_can_poll_and_operate_this_daemon_and_learns_only_its_own_rows
     )
     .ok();
     assert!(is_running(&poll().ok()["fibers"][0]));
+}
+
+#[test]
+fn a_peers_receipt_names_no_file_here_and_is_not_read_past_a_limit() {
+    let (hub, (upstream, url)) = (Host::start("hub"), Upstream::start());
+    let private = hub.write("home/private", "Not a transcript.");
+    upstream.lock().unwrap().named_file = private.display().to_string();
+    hub.follow(&[("old", url)]);
+
+    let line = format!("sessions {UID} --materialize --dir out");
+    hub.shuttle(line.split(' ')).ok();
+    assert!(hub.read("project/out/manifest.json").contains("../planted"));
+    assert!(!hub.project().join("planted.jsonl").exists());
+
+    let route = "/transcript?host=old&session=11111111-2222-4333-8444-555555555555";
+    upstream.lock().unwrap().trouble = "huge";
+    assert_eq!(hub.get(route).status, 502);
 }
