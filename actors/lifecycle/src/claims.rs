@@ -60,8 +60,8 @@ impl Claims {
         let last_host = (task.block.as_ref()).and_then(|block| block.runtime.host.as_deref());
         let ran_here = last_host == Some(host);
         self.0.iter().find_map(|(other, said)| {
+            let waits = said.is_awaited && !ran_here && verb_at < said.stale_since;
             let Some(claim) = said.tasks.get(&task.key) else {
-                let waits = said.is_awaited && !ran_here && verb_at < said.stale_since;
                 return waits.then(|| Reason::Contested(other.clone(), Contest::Awaited));
             };
             let has_run_since = ran_here && markers.dispatched_at > claim.began_at;
@@ -79,6 +79,7 @@ impl Claims {
                     Contest::Unheard
                 }
                 _ if is_ahead && verb_at < claim.began_at.max(claim.ended_at) => Contest::Ahead,
+                _ if waits => Contest::Awaited,
                 _ => return None,
             };
             Some(Reason::Contested(other.clone(), contest))

@@ -108,6 +108,11 @@ fn a_run_that_ended_elsewhere_is_not_repeated_from_a_copy_that_does_not_show_it(
 #[test]
 fn after_a_boot_only_what_last_ran_here_starts_before_the_peers_are_heard() {
     assert_eq!(answer(&armed(), None, Some(BOOT), None), "awaits_peer");
+    let (synced, past) = (
+        with_run("there", 11, Some(13)),
+        claim("", Some(11), Some(13)),
+    );
+    assert_eq!(answer(&synced, past, Some(BOOT), None), "awaits_peer");
     let own = with_run(HOST, 11, Some(13));
     assert_eq!(answer(&own, None, Some(BOOT), None), "starting");
 }
