@@ -102,3 +102,32 @@ fn a_task_installed_for_another_host_starts_there_once_it_arrives() {
     b.tell(&b.started("task", 1), "echo here > proof");
     e2e::wait_until("it works there", || dir.join("proof").exists());
 }
+
+#[test]
+fn a_verb_that_overruled_a_silent_host_still_does_after_a_restart() {
+    let (mut a, mut b) = Host::pair();
+    b.add("task", "open");
+    let text = b.fiber_text("task").replace("host: b", "host: a");
+    let saved = |host: &Host, name: &str| {
+        std::fs::read_to_string(host.paths().data_dir.join(name)).unwrap_or_default()
+    };
+    e2e::wait_until("the claim is saved", || {
+        saved(&a, "peers/b.json").contains("task.md")
+    });
+    b.daemon = None;
+    a.wait_for_origin("b", true);
+    e2e::wait_until("the silence is saved", || {
+        saved(&a, "peers-silent.json").contains("\"b\"")
+    });
+    a.write(
+        a.fiber_path("task"),
+        &text.replace("status: open", "status: active"),
+    );
+    a.wait_for_hold("task", "owner_unheard");
+
+    a.daemon.take().unwrap().terminate();
+    a.shuttle(["resume", "task"]).ok();
+    a.daemon = Some(a.start_daemon());
+    a.post("/quarantine/release", json!({})).ok();
+    a.started("task", 1);
+}

@@ -7,12 +7,13 @@ mod feed;
 mod link;
 mod poll;
 mod row;
+mod silence;
 mod socket;
 mod wire;
 
 use std::collections::BTreeMap;
 use std::path::{Path, PathBuf};
-use std::sync::{Arc, Mutex, PoisonError};
+use std::sync::{Arc, Mutex, MutexGuard, PoisonError};
 use std::time::Duration;
 
 use config::Member;
@@ -85,9 +86,16 @@ struct Known {
     health: Health,
     feed: Arc<PeerFeed>,
     line: Arc<Line>,
+    /// When it fell silent, if that was before this boot.
+    silent_before_boot: Option<Timestamp>,
 }
 
 impl Known {
+    fn silent_since(&self) -> Option<Timestamp> {
+        let is_unheard = self.health.transport.is_none();
+        (self.silent_before_boot.filter(|_| is_unheard)).or(self.health.stale_since)
+    }
+
     fn new(feed: PeerFeed, heard_at: Option<Timestamp>) -> Self {
         Self {
             health: Health {
@@ -97,6 +105,7 @@ impl Known {
             },
             feed: feed.into(),
             line: Arc::default(),
+            silent_before_boot: None,
         }
     }
 }
@@ -130,13 +139,18 @@ impl Links {
     /// Reads the saved feeds, so that their claims are known before anything is launched.
     pub fn new(fleet: Fleet, data_dir: &Path, own_host: &str) -> Self {
         let (dir, mut roll) = (data_dir.join("peers"), Roll::default());
+        let silences = silence::load(&dir);
         let files = std::fs::read_dir(&dir).into_iter().flatten().flatten();
         for file in files.map(|entry| entry.path()) {
             match PeerFeed::load(&file) {
                 Ok((host, feed, heard_at))
                     if host != own_host && file == feed_file(&dir, &host) =>
                 {
-                    roll.known.insert(host, Known::new(feed, heard_at));
+                    let known = Known {
+                        silent_before_boot: silences.get(&host).copied(),
+                        ..Known::new(feed, heard_at)
+                    };
+                    roll.known.insert(host, known);
                 }
                 Ok(_) => {}
                 Err(error) => {
@@ -182,8 +196,11 @@ impl Links {
             Supervisor::dynamic_from("to", self.0.fleet.subscribe(), keys, move |(name, ..)| {
                 link::child(links.clone(), name.clone())
             });
+        let links = self.clone();
+        let silences = Child::task("silences", move |tasks| silence::keep(links.clone(), tasks));
         Supervisor::one_for_one("links")
             .child(roll)
+            .child(silences)
             .child(each.never_escalate())
             .never_escalate()
     }
@@ -218,13 +235,19 @@ impl Links {
         self.change(|roll| roll.members = members.iter().cloned().map(Arc::new).collect());
     }
 
+    fn roll(&self) -> MutexGuard<'_, Roll> {
+        self.0.roll.lock().unwrap_or_else(PoisonError::into_inner)
+    }
+
     /// Changes the roll, and publishes what follows from it.
     fn change<T>(&self, work: impl FnOnce(&mut Roll) -> T) -> T {
-        let mut roll = self.0.roll.lock().unwrap_or_else(PoisonError::into_inner);
+        let mut roll = self.roll();
         let result = work(&mut roll);
         let members = roll.members.clone();
         let link = |member: Arc<Member>| {
-            let Known { health, feed, line } = roll.host(&member.name).clone();
+            let Known {
+                health, feed, line, ..
+            } = roll.host(&member.name).clone();
             (
                 member.name.clone(),
                 Link {
@@ -242,10 +265,15 @@ impl Links {
                 failures,
                 ..
             } = known.health;
+            let is_awaited = !roll.is_called && transport.is_none() && failures == 0;
             let said = HostClaims {
-                is_awaited: !roll.is_called && transport.is_none() && failures == 0,
+                is_awaited,
                 tasks: known.feed.claims.clone(),
-                stale_since: known.health.stale_since,
+                // It may have come back while this daemon was down.
+                stale_since: match is_awaited {
+                    true => known.health.stale_since,
+                    false => known.silent_since(),
+                },
             };
             (host.clone(), said)
         };
