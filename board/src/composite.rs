@@ -7,17 +7,12 @@ use axum::extract::{Request, State};
 use axum::http::StatusCode;
 use axum::middleware::Next;
 use axum::response::{IntoResponse, Response};
-use fleet::{Answer, Link};
-use jiff::SignedDuration;
+use fleet::{Answer, Link, Topic};
 use serde_json::{Value, json};
 
 use crate::Api;
 
 type Shared = State<Arc<Api>>;
-
-/// How often an upstream daemon is asked for the same history, which it reads from disk.
-pub(crate) const HISTORY_PACE: SignedDuration = SignedDuration::from_mins(1);
-const STATE_PACE: SignedDuration = SignedDuration::from_secs(5);
 
 /// Each history's list, and the field that orders it.
 const LISTS: [(&str, &str); 3] = [("records", "at"), ("files", "timestamp"), ("buckets", "m")];
@@ -75,7 +70,7 @@ pub(crate) async fn with_histories(State(api): Shared, request: Request, next: N
         .map(|query| format!("?{query}"))
         .unwrap_or_default();
     let path = format!("{}{path}{query}", crate::routes::PREFIX);
-    let (own, answers) = tokio::join!(next.run(request), api.links.ask_all(&path, HISTORY_PACE));
+    let (own, answers) = tokio::join!(next.run(request), api.links.ask_all(&path, Topic::History));
     if answers.is_empty() {
         return own;
     }
@@ -108,7 +103,7 @@ fn take_items(list: Option<&mut Value>) -> Vec<Value> {
 
 /// For `/state/composite`.
 pub(crate) async fn with_states(State(api): Shared, request: Request, next: Next) -> Response {
-    let answers = api.links.ask_all("/api/v1/state", STATE_PACE).await;
+    let answers = api.links.ask_all("/api/v1/state", Topic::State).await;
     amend(next.run(request).await, |composite| {
         for answer in answers {
             let mut remote = freshness(&answer);

@@ -12,7 +12,7 @@ use config::Member;
 use serde_json::Value;
 
 use crate::Api;
-use crate::composite::{HISTORY_PACE, amend_within};
+use crate::composite::amend_within;
 use crate::error::BODY_LIMIT;
 use crate::relay::{Hop, query_of};
 
@@ -91,7 +91,10 @@ async fn host_of(api: &Api, session: String) -> Option<String> {
     if let Some(row) = row.ok().flatten() {
         return row.host;
     }
-    let answers = api.links.ask_all("/api/v1/sessions", HISTORY_PACE).await;
+    let answers = api
+        .links
+        .ask_all("/api/v1/sessions", fleet::Topic::History)
+        .await;
     let has_it = |answer: &&fleet::Answer| {
         let records = answer.body.get("records").and_then(Value::as_array);
         records

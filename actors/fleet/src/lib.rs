@@ -29,7 +29,7 @@ pub use dial::{Dialer, Duplex, PeerStream, Route, TailnetDial};
 pub use discovery::{Answers, Discovery, DiscoveryState, Found, Rejected, Round, Via};
 pub use gate::{Peer, PeerFacts, PeerGate, PeerRefused};
 pub use links::{
-    About, Answer, Health, Link, LinkMessage, Links, PeerFeed, PeerRow, Peers, Transport,
+    About, Answer, Health, Link, LinkMessage, Links, PeerFeed, PeerRow, Peers, Topic, Transport,
 };
 pub use members::{Fleet, Members};
 pub use policy::{GatePolicy, OwnerError, PolicyError, check_owner};

@@ -52,7 +52,7 @@ impl Host {
     pub(super) fn list_with_patience(&self, remotes: &[(&str, String)], seconds: u32) {
         let entry = |(name, url): &(&str, String)| json!({"name": name, "url": url});
         let file = json!({
-            "defaults": {"discover": false, "poll_interval_ms": 250, "stale_multiplier": 4 * seconds},
+            "defaults": {"discover": false, "poll_interval_ms": 250, "request_timeout_ms": 5000, "stale_multiplier": 4 * seconds},
             "remotes": remotes.iter().map(entry).collect::<Vec<_>>(),
         });
         self.write(self.paths().remotes, &file.to_string());

@@ -113,7 +113,7 @@ fn a_request_travels_one_hop_and_an_unknown_host_is_never_guessed() {
 
 #[test]
 fn histories_files_and_transcripts_come_from_the_host_that_has_them() {
-    let (a, mut b) = Host::pair();
+    let (mut a, mut b) = Host::pair();
     let uid = b.add("task", "open");
     b.copy_to(&a, "task");
     let (session, text) = (
@@ -171,7 +171,10 @@ fn histories_files_and_transcripts_come_from_the_host_that_has_them() {
     let file = format!("/file?origin=b&path={}", report.display());
     assert_eq!(a.get(&file).text, "<p>Hi");
 
-    b.daemon = None;
+    let saved = a.paths().data_dir.join("peer-histories/b/api-v1-sessions");
+    wait_until("the history is saved", || saved.exists());
+    (a.daemon, b.daemon) = (None, None);
+    a.daemon = Some(a.start_daemon());
     a.wait_for_origin("b", true);
     assert_eq!(a.get(&file).status, 502);
     let feed = a.get("/sessions/composite").ok();

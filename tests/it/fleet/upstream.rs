@@ -17,7 +17,7 @@ const UID: &str = "01ARZ3NDEKTSV4RRFFQ69G5FAV";
 #[derive(Default)]
 struct Upstream {
     is_running: bool,
-    /// `cold`, `garbled` or `huge`.
+    /// `cold`, `garbled`, `huge` or `slow`.
     trouble: &'static str,
     not_modified: usize,
     /// What its receipts give as a transcript's path.
@@ -76,6 +76,10 @@ async fn answer(
     headers: HeaderMap,
     body: Bytes,
 ) -> Response {
+    let stalls = uri.path().ends_with("/commits") && shared.lock().unwrap().trouble == "slow";
+    while stalls && shared.lock().unwrap().trouble == "slow" {
+        tokio::time::sleep(std::time::Duration::from_millis(20)).await;
+    }
     let mut upstream = shared.lock().unwrap();
     let etag = format!("\"{}\"", upstream.is_running);
     match (uri.path().trim_start_matches("/api/v1"), upstream.trouble) {
@@ -101,6 +105,7 @@ async fn answer(
             upstream.is_running = true;
             json!({"invoked": true}).to_string().into_response()
         }
+        ("/commits", _) => json!({"records": [{"at": 1}]}).to_string().into_response(),
         ("/sessions", _) => {
             let record = json!({"fiber": "task", "uid": UID, "session": "../planted", "host": "old", "at": 1, "kind": "dispatch"});
             json!({"records": [record]}).to_string().into_response()
@@ -246,4 +251,19 @@ fn a_peers_receipt_names_no_file_here_and_is_not_read_past_a_limit() {
     let route = "/transcript?host=old&session=11111111-2222-4333-8444-555555555555";
     upstream.lock().unwrap().trouble = "huge";
     assert_eq!(hub.get(route).status, 502);
+}
+
+#[test]
+fn a_peer_that_was_late_is_not_waited_for_and_its_answer_serves_the_next_reader() {
+    let (hub, (upstream, url)) = (Host::start("hub"), Upstream::start());
+    upstream.lock().unwrap().trouble = "slow";
+    hub.follow(&[("old", url)]);
+    let commits = || hub.get("/commits/composite").ok();
+    let error = commits()["origins"]["old"]["last_error"].to_string();
+    assert!(error.contains("takes more than"), "{error}");
+
+    upstream.lock().unwrap().trouble = "";
+    wait_until("its commits are shown", || {
+        commits()["records"][0]["host"] == "old"
+    });
 }

@@ -24,7 +24,7 @@ pub struct PeerFeed {
 }
 
 impl PeerFeed {
-    /// The feed once `host` has said `message`.  
+    /// The feed once `host` has said `message`.
     pub(super) fn after(&self, host: &str, message: LinkMessage<'_>) -> Result<Self, String> {
         let mut rows = match &message.host {
             Some(other) if other != host => {
@@ -75,8 +75,7 @@ impl PeerFeed {
             heard_at,
             ..LinkMessage::default()
         };
-        file.parent().map(std::fs::create_dir_all).transpose()?;
-        fiber::fs::replace(file, &serde_json::to_vec(&snapshot)?, 0o600)
+        save(file, &serde_json::to_vec(&snapshot)?)
     }
 
     /// The host, its feed, and when that was last known to be true.
@@ -88,6 +87,11 @@ impl PeerFeed {
         let feed = Self::default().after(&host, snapshot);
         Ok((host, feed.map_err(io::Error::other)?, heard_at))
     }
+}
+
+pub(super) fn save(file: &Path, bytes: &[u8]) -> io::Result<()> {
+    file.parent().map(std::fs::create_dir_all).transpose()?;
+    fiber::fs::replace(file, bytes, 0o600)
 }
 
 fn claims_of(rows: &BTreeMap<Arc<str>, Arc<PeerRow>>, about: &About) -> HashMap<Key, Claim> {

@@ -23,7 +23,7 @@ use runtime::{Child, Supervisor};
 use serde::Serialize;
 use tokio::sync::watch;
 
-pub use self::ask::Answer;
+pub use self::ask::{Answer, Topic};
 pub use self::feed::PeerFeed;
 pub use self::row::PeerRow;
 pub use self::wire::{About, LinkMessage};
