@@ -105,6 +105,7 @@ fn of_owner() -> Routes {
         .routes(routes!(panel::patch))
         .routes(routes!(panel::dialogue))
         .routes(routes!(terminal::terminal))
+        .routes(routes!(threads::output))
         .routes(routes!(threads::thread))
         .routes(routes!(threads::thread_stream))
         .routes(routes!(threads::reply))

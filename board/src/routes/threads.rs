@@ -147,6 +147,28 @@ pub(super) async fn interrupt(
     }))
 }
 
+#[derive(Serialize, ToSchema)]
+pub(super) struct WorkerOutput {
+    /// Null if no worker of the task has left any on this host.
+    output: Option<String>,
+}
+
+/// A worker's conversation or screen as text, or what the last one left there.
+#[utoipa::path(get, path = "/output", params(ThreadRequest), responses(
+    (status = OK, body = WorkerOutput),
+    (status = "4XX", body = ApiError),
+    (status = "5XX", body = ApiError),
+))]
+pub(super) async fn output(
+    State(api): Shared,
+    query: Result<Query<ThreadRequest>, QueryRejection>,
+) -> Result<Json<WorkerOutput>, ApiError> {
+    let fiber_id = query?.0.fiber_id;
+    let output = (api.control).request(&fiber_id, |site, location| site.output(&location.read()?));
+    let output = output.await.map_err(explain)?;
+    Ok(Json(WorkerOutput { output }))
+}
+
 /// Where a thread stands.
 #[derive(Serialize, ToSchema)]
 struct ThreadStanding {

@@ -4,7 +4,7 @@ use anyhow::{Context as _, Result, bail};
 use lifecycle::{Task, Verb};
 use serde_json::{Value, json};
 
-use crate::client::{Reply, if_up};
+use crate::client::{Reply, if_up, route};
 use crate::context::{Context, Found};
 use crate::flags::Owned;
 
@@ -20,7 +20,33 @@ pub(crate) enum Whereabouts {
     Remote(RemoteTask),
 }
 
+/// Where a task's worker is to be spoken to.
+pub(crate) enum Worker {
+    Here(Box<Task>),
+    Remote(RemoteTask),
+}
+
 impl Context {
+    /// A worker that runs here is reached here, whichever host the file names by now.
+    pub(crate) fn worker_of(&self, query: &str, may_guess: bool) -> Result<Worker> {
+        let (site, found) = (self.site()?, self.locate_anywhere(query, may_guess));
+        if let Ok(location) = &found {
+            let task = site.identify(location)?;
+            let is_ours = task.host() == Some(&site.settings().host_id);
+            if is_ours || site.live_run(&task)?.is_some() {
+                return Ok(Worker::Here(task.into()));
+            }
+        }
+        let fiber = Owned {
+            id: query.to_owned(),
+            local: false,
+        };
+        Ok(match self.whereabouts(&fiber, found.map(Found::at))? {
+            Whereabouts::Here(found) => Worker::Here(site.identify(&found.location)?.into()),
+            Whereabouts::Remote(task) => Worker::Remote(task),
+        })
+    }
+
     /// A route's answer, or null if no daemon runs.
     pub(crate) fn ask_if_up(&self, route: &str) -> Result<Value> {
         let reply = if_up(self.client()?.get(route))?;
@@ -78,6 +104,16 @@ impl Context {
     }
 }
 
+impl Worker {
+    /// What to call its task in a message, or in a command.
+    pub(crate) fn name<'a>(&'a self, query: &'a str) -> &'a str {
+        match self {
+            Self::Here(task) => &task.id,
+            Self::Remote(_) => query,
+        }
+    }
+}
+
 impl Whereabouts {
     pub(crate) fn apply(&self, context: &Context, verb: Verb) -> Result<()> {
         match self {
@@ -88,6 +124,21 @@ impl Whereabouts {
 }
 
 impl RemoteTask {
+    /// The owner's answer to a question about the task.
+    pub(crate) fn get(&self, context: &Context, path: &str) -> Result<Value> {
+        let query = [("fiber_id", &*self.address), ("origin", &self.host)];
+        self.answer(context.client()?.get(&route(path, &query))?)
+    }
+
+    /// The owner's answer to a request about the task.
+    pub(crate) fn ask(&self, context: &Context, route: &str, request: Value) -> Result<Value> {
+        self.answer(self.post(context, route, request)?)
+    }
+
+    fn answer(&self, reply: Reply) -> Result<Value> {
+        reply.success().with_context(|| format!("on {}", self.host))
+    }
+
     pub(crate) fn post(&self, context: &Context, route: &str, mut request: Value) -> Result<Reply> {
         if let Some(dir) = request["project_dir"].as_str() {
             require_absolute(dir, &self.host)?;

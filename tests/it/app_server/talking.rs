@@ -53,6 +53,34 @@ fn an_approval_waits_for_the_user_through_a_restart() {
 }
 
 #[test]
+fn the_verbs_reach_a_worker_on_another_host() {
+    let mut rig = Rig::ready(&[shell(PROMPT, "echo > declined"), shell("again", HOLD)]);
+    let mut hub = e2e::Sandbox::new();
+    hub.set_env("SHUTTLE_HOST", "hub");
+    let owner = json!([{"name": e2e::HOST, "url": rig.sandbox.url()}]);
+    hub.write(hub.paths().remotes, &owner.to_string());
+    hub.write(hub.fiber_path("task"), &rig.sandbox.fiber_text("task"));
+    let _daemon = hub.start_daemon();
+    let on_hub = |line: &str| hub.shuttle(line.split(' '));
+    on_hub("reply task hello").fails_with(&format!("on {}", e2e::HOST));
+    rig.shuttle("set-agent task careful");
+    rig.shuttle("resume task");
+
+    let first = open_approval(&rig);
+    assert!(on_hub("approve task").ok().contains(&first));
+    on_hub(&format!("approve task {first} --decline")).ok();
+    rig.await_phase("waiting");
+    assert!(on_hub("reply task again").ok().contains("Started a turn"));
+    on_hub(&format!("approve task {}", open_approval(&rig))).ok();
+    let pid = rig.await_file("pid");
+    assert_eq!(on_hub("interrupt task").ok().trim(), "Interrupted task");
+    rig.await_exit(&pid);
+    assert!(on_hub("logs task").ok().contains("again"));
+    rig.daemon = None;
+    on_hub("reply task hello").fails_with("out of reach");
+}
+
+#[test]
 fn a_reply_steers_a_running_turn() {
     let (rig, _) = Rig::running(&[shell(PROMPT, HOLD), shell("turn-left", "echo > turned")]);
     rig.await_file("pid");

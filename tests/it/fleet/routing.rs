@@ -29,6 +29,11 @@ fn verbs_act_on_the_owner_and_leave_the_local_copy_alone() {
         (&json!("b"), &json!("running"))
     );
 
+    b.tell(&worker, "echo seen-$((6 * 7))");
+    wait_until("its screen is shown", || {
+        shuttle(&a, "logs task").stdout.contains("seen-42")
+    });
+
     shuttle(&a, "pause task").ok();
     assert!(!b.is_alive(worker.pid));
     shuttle(&a, "accept task").fails_with("is a oneshot");

@@ -28,7 +28,7 @@ pub struct Conversation {
 }
 
 /// A message that the server has taken. [`Turn::has_message`] is the proof that the agent got it.
-#[derive(Clone, Debug, Serialize)]
+#[derive(Clone, Debug, Serialize, Deserialize)]
 pub struct Sent {
     pub message_id: String,
     pub turn_id: String,

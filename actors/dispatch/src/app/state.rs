@@ -46,7 +46,7 @@ impl Turn {
 }
 
 /// Something that the thread asks of its user. Only the user answers it.
-#[derive(Clone, Debug, Serialize)]
+#[derive(Clone, Debug, Serialize, Deserialize)]
 pub struct Approval {
     /// Names it for as long as it is open. The server's own numbers start again when it restarts.
     pub id: String,

@@ -1,7 +1,9 @@
 use anyhow::Result;
 use dispatch::{Approval, Decision};
+use serde_json::{from_value, json};
 
 use crate::context::Context;
+use crate::remote::Worker;
 
 /// List what an app worker asks permission for, or answer one request
 #[derive(clap::Args)]
@@ -19,14 +21,18 @@ pub(crate) struct Args {
 }
 
 pub(crate) fn run(args: Args, context: &Context) -> Result<()> {
-    let (task, site) = (context.read_task(&args.fiber, false)?, context.site()?);
+    let (worker, site) = (context.worker_of(&args.fiber, false)?, context.site()?);
+    let name = worker.name(&args.fiber);
     let Some(request) = &args.request else {
-        let approvals = site.approvals(&task)?;
+        let approvals = match &worker {
+            Worker::Here(task) => site.approvals(task)?,
+            Worker::Remote(task) => from_value(task.get(context, "/thread")?["approvals"].clone())?,
+        };
         let describe = |Approval { id, summary, .. }: &Approval| {
-            format!("{summary}\n  shuttle approve {} {id} [--decline]", task.id)
+            format!("{summary}\n  shuttle approve {name} {id} [--decline]")
         };
         let text = match approvals.is_empty() {
-            true => format!("{} asks for nothing.", task.id),
+            true => format!("{name} asks for nothing."),
             false => approvals
                 .iter()
                 .map(describe)
@@ -40,6 +46,13 @@ pub(crate) fn run(args: Args, context: &Context) -> Result<()> {
         (_, true) => (Decision::AcceptForSession, "Approved for the session"),
         _ => (Decision::Accept, "Approved"),
     };
-    let approval = site.answer(&task, request, decision)?;
-    context.show(&approval, format_args!("{done}. {}", approval.summary))
+    let approval = match &worker {
+        Worker::Here(task) => json!(site.answer(task, request, decision)?),
+        Worker::Remote(task) => {
+            let answer = json!({"approval_id": request, "decision": decision});
+            task.ask(context, "/thread/approve", answer)?
+        }
+    };
+    let summary = approval["summary"].as_str().unwrap_or_default();
+    context.show(&approval, format_args!("{done}. {summary}"))
 }

@@ -1,7 +1,8 @@
 use anyhow::{Context as _, Result};
-use serde_json::json;
+use serde_json::{from_value, json};
 
 use crate::context::Context;
+use crate::remote::Worker;
 
 /// Print a worker's screen or conversation, or what the last one left there
 #[derive(clap::Args)]
@@ -11,12 +12,17 @@ pub(crate) struct Args {
 }
 
 pub(crate) fn run(args: Args, context: &Context) -> Result<()> {
-    let task = context.read_task(&args.fiber, true)?;
-    let text = context.site()?.output(&task)?.with_context(|| {
-format!("no worker of {0} has left output on this host; `shuttle status {0}` says where it stands", task.id)
-})?;
-    context.show(
-        &json!({"fiber_id": task.id, "output": text}),
-        text.trim_end(),
-    )
+    let worker = context.worker_of(&args.fiber, true)?;
+    let (output, host) = match &worker {
+        Worker::Here(task) => (context.site()?.output(task)?, "this host"),
+        Worker::Remote(task) => {
+            let output = from_value(task.get(context, "/output")?["output"].clone())?;
+            (output, task.host.as_str())
+        }
+    };
+    let name = worker.name(&args.fiber);
+    let text = output.with_context(|| {
+        format!("no worker of {name} has left output on {host}; `shuttle status {name}` says where it stands")
+    })?;
+    context.show(&json!({"fiber_id": name, "output": text}), text.trim_end())
 }
