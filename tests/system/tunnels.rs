@@ -90,6 +90,11 @@ fn a_daemon_that_is_well_is_left_alone_when_there_is_no_way_to_it() {
         recovery["last_error"],
         "the daemon runs, but cannot be reached from here"
     );
+    let said = hub.shuttle(["fleet"]).ok();
+    assert!(
+        said.contains("the daemon runs, but") && said.contains("recovery: "),
+        "{said}"
+    );
     assert!(recovery["next_retry_at"].is_string() && sshd.logins() > 0);
     assert_eq!(far.tmux_sessions(), [""; 0]);
 }

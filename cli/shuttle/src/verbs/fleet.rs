@@ -46,8 +46,13 @@ fn remote(remote: &Value) -> [String; 6] {
     let since = heard_at.filter(|_| health["stale"] == true);
     let since = since.map(|time| format!("last heard {time}"));
     let name = remote["name"].as_str().unwrap_or_default();
-    let is_given_up = health["recovery"]["state"] == "tripped";
-    let reset = is_given_up.then(|| format!("`shuttle daemon reset {name}` tries to revive it"));
+    let reset = match health["recovery"]["state"].as_str() {
+        None | Some("healthy") => None,
+        Some("tripped") => Some(format!("`shuttle daemon reset {name}` tries to revive it")),
+        Some(state) => Some(format!("recovery: {state}")),
+    };
+    // What ssh said tells more than that the tunnel is shut.
+    let error = health["recovery"]["last_error"].as_str().or(error);
     let note: Vec<_> = [since.as_deref(), error, reset.as_deref()]
         .into_iter()
         .flatten()
