@@ -99,7 +99,42 @@ fn a_daemon_on_another_machine_with_this_home_is_left_alone() {
 }
 
 #[test]
+fn a_worker_on_another_machine_with_this_home_is_not_started_again() {
+    let sandbox = Sandbox::with_puppet();
+    sandbox.write_task("docs", "active", "");
+    let on_node2 = |line: &str| {
+        let mut unshare = sandbox.command("unshare");
+        unshare.args(["--uts", "sh", "-c", r#"hostname node2 && exec "$0" "$@""#]);
+        Run::of(unshare.arg(binary("shuttle")).args(line.split(' '))).ok();
+    };
+    on_node2("daemon start --background");
+    let worker = sandbox.started("docs", 1);
+    on_node2("daemon stop");
+
+    // From here, a process on that machine cannot be seen.
+    sandbox.tmux(["kill-server"]).ok();
+    sandbox.wait_for_death(worker.pid);
+    let _daemon = sandbox.start_daemon();
+    sandbox.wait_for_reason("docs", "started on node2");
+    assert_ne!(sandbox.shuttle(["dispatch", "docs"]).code, Some(0));
+    assert_eq!(sandbox.starts("docs").len(), 1);
+
+    sandbox.shuttle(["forget", "docs"]).ok();
+    sandbox.shuttle(["resume", "docs"]).ok();
+    sandbox.started("docs", 2);
+}
+
+#[test]
 fn with_no_inotify_watches_left_the_daemon_says_so_and_a_scan_finds_the_change() {
+    works_without("watches");
+}
+
+#[test]
+fn with_no_inotify_instances_left_the_daemon_says_so_and_a_scan_finds_the_change() {
+    works_without("instances");
+}
+
+fn works_without(limit: &str) {
     let mut sandbox = Sandbox::with_puppet();
     // In a user namespace the limit is the daemon's alone, and so is the listener's idea of uids.
     sandbox.set_env(
@@ -111,15 +146,15 @@ fn with_no_inotify_watches_left_the_daemon_says_so_and_a_scan_finds_the_change()
     );
     let mut unshare = sandbox.command("unshare");
     unshare.args(["--map-root-user", "sh", "-c"]);
-    unshare.arg(
-        r#"echo 0 > /proc/sys/user/max_inotify_watches && exec "$0" daemon start --background"#,
-    );
+    unshare.arg(format!(
+        r#"echo 0 > /proc/sys/user/max_inotify_{limit} && exec "$0" daemon start --background"#,
+    ));
     Run::of(unshare.arg(binary("shuttle"))).ok();
     wait_until("doctor gives the remedy", || {
         sandbox
             .shuttle(["doctor"])
             .stdout
-            .contains("max_user_watches")
+            .contains(&format!("max_user_{limit}"))
     });
 
     sandbox.write_task("docs", "active", "");

@@ -129,3 +129,29 @@ fn a_missing_failing_or_hung_tailscale_delays_nothing_and_is_explained() {
         assert_eq!(report_when(&sandbox, "unavailable")["peers"], json!([]));
     }
 }
+
+#[test]
+fn a_discovered_peer_is_listed_hidden_and_brought_back() {
+    let tailnet = Tailnet::new();
+    let (a, b) = (tailnet.host("a"), tailnet.host("b"));
+    let _daemons = [a.start_daemon(), b.start_daemon()];
+    a.wait_for_peers(&["b"]);
+    let listed = || a.shuttle(["remotes", "list", "-j"]).json()["remotes"].take();
+    let is_reached = || a.get("/config?origin=b").status == 200;
+    assert_eq!(listed()[0]["source"], "discovered");
+
+    assert!(
+        a.shuttle(["remotes", "rm", "b"])
+            .ok()
+            .contains("Disabled b")
+    );
+    assert_eq!(
+        (&listed()[0]["enabled"], listed().get(1)),
+        (&json!(false), None)
+    );
+    wait_until("it has left the fleet", || !is_reached());
+
+    a.shuttle(["remotes", "rm", "b"]).ok();
+    wait_until("it is back", is_reached);
+    assert!(!a.paths().remotes.exists());
+}
