@@ -108,6 +108,7 @@ fn a_worker_on_another_machine_with_this_home_is_not_started_again() {
         Run::of(unshare.arg(binary("shuttle")).args(line.split(' '))).ok();
     };
     on_node2("daemon start --background");
+    on_node2("daemon release");
     let worker = sandbox.started("docs", 1);
     on_node2("daemon stop");
 

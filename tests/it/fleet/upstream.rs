@@ -174,7 +174,7 @@ fn an_upstream_daemon_is_polled_shown_and_operated() {
         "shuttle://old/claude/s1"
     );
     assert_eq!(
-        hub.get("/commits/composite").ok()["origins"]["old"]["stale"],
+        hub.get("/sent-files/all/composite").ok()["origins"]["old"]["stale"],
         true
     );
 
