@@ -52,6 +52,19 @@ fn another_user_is_refused_by_a_daemon_with_default_settings() {
 fn the_cli_sends_nothing_to_another_users_daemon_on_its_port() {
     let (ours, mut theirs) = (sandbox(), sandbox());
     theirs.set_env("SHUTTLE_PORT", ours.port().to_string());
+    is_refused_by_the_cli(&ours, &theirs);
+}
+
+#[test]
+fn the_cli_sends_nothing_to_another_users_daemon_on_its_socket() {
+    let (mut ours, mut theirs) = (sandbox(), sandbox());
+    let listen = format!("unix://{}/sock/daemon.sock", theirs.root().display());
+    ours.set_env("SHUTTLE_LISTEN", &listen);
+    theirs.set_env("SHUTTLE_LISTEN", &listen);
+    is_refused_by_the_cli(&ours, &theirs);
+}
+
+fn is_refused_by_the_cli(ours: &Sandbox, theirs: &Sandbox) {
     // The build may be under a home that the stranger cannot enter.
     let program = theirs.root().join("bin/shuttle");
     theirs.run("cp", [binary("shuttle"), program.clone()]).ok();

@@ -32,7 +32,7 @@ pub use links::{
     About, Answer, Health, Link, LinkMessage, Links, PeerFeed, PeerRow, Peers, Topic, Transport,
 };
 pub use members::{Fleet, Members};
-pub use policy::{GatePolicy, OwnerError, PolicyError, check_owner};
+pub use policy::{GatePolicy, OwnerError, PolicyError, check_owner, check_socket_owner};
 pub use request::{RequestRefused, Resource, check_request, is_relayed};
 pub use ssh::{Ssh, SshError};
 pub use tailnet::Tailnet;

@@ -2,6 +2,7 @@
 
 use std::io;
 use std::net::TcpStream;
+use std::os::fd::AsFd;
 use std::time::{Duration, Instant};
 
 use config::{Env, HostClass, HostConfig, Listen};
@@ -88,6 +89,10 @@ pub enum OwnerError {
         "the program on port {port} did not accept the connection, so its owner is unknown and nothing was sent; try again"
     )]
     Unaccepted { port: u16 },
+    #[error(
+        "the socket belongs to another user (uid {0}), so nothing was sent; move it to a directory of your own"
+    )]
+    StrangersSocket(u32),
     #[error("cannot tell who owns the daemon's port, so nothing was sent: {0}")]
     Unknown(#[from] io::Error),
 }
@@ -121,5 +126,18 @@ pub fn check_owner(
             None if began.elapsed() >= patience => return Err(OwnerError::Unaccepted { port }),
             None => std::thread::sleep((began.elapsed() / 2).min(Duration::from_millis(10))),
         }
+    }
+}
+
+/// The same for a Unix socket, whose path may be free for another user to take after a reboot.
+pub fn check_socket_owner(stream: &impl AsFd) -> Result<(), OwnerError> {
+    #[cfg(target_os = "linux")]
+    let uid = nix::sys::socket::getsockopt(stream, nix::sys::socket::sockopt::PeerCredentials)
+        .map(|peer| peer.uid());
+    #[cfg(not(target_os = "linux"))]
+    let uid = nix::unistd::getpeereid(stream).map(|(uid, _)| uid.as_raw());
+    match uid.map_err(io::Error::from)? {
+        uid if uid == ROOT || uid == geteuid().as_raw() => Ok(()),
+        uid => Err(OwnerError::StrangersSocket(uid)),
     }
 }

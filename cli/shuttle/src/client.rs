@@ -132,6 +132,7 @@ impl Client {
             }
             Address::Unix(path) => {
                 let stream = UnixStream::connect(path).map_err(explain)?;
+                fleet::check_socket_owner(&stream)?;
                 stream.set_read_timeout(Some(timeout))?;
                 stream.set_write_timeout(Some(timeout))?;
                 Box::new(stream)

@@ -116,10 +116,6 @@ async fn tunnel(socket: &Path) -> io::Result<PeerStream> {
             ),
             _ => error,
         })?;
-    match stream.peer_cred()?.uid() {
-        uid if uid == 0 || uid == nix::unistd::geteuid().as_raw() => Ok(Box::new(stream)),
-        uid => Err(io::Error::other(format!(
-            "the socket belongs to another user (uid {uid}), so nothing was sent; move it to a directory of your own"
-        ))),
-    }
+    crate::check_socket_owner(&stream).map_err(io::Error::other)?;
+    Ok(Box::new(stream))
 }
