@@ -74,12 +74,19 @@ fn a_port_is_dialled_until_a_socket_stands_in_for_it() {
     let on_port = far.start_daemon();
     assert_eq!(hub.get("/config?origin=a").ok()["host"], "a");
     drop(on_port);
+    let is_warned = || {
+        shuttle(&hub, "doctor")
+            .stdout
+            .contains("any user here can control a")
+    };
+    assert!(is_warned());
 
     // The far daemon plays the tunnel's part.
     let socket = hub.paths().data_dir.join("sock/tunnel-a.sock");
     far.set_env("SHUTTLE_LISTEN", format!("unix://{}", socket.display()));
     far.shuttle(["daemon", "start", "--background"]).ok();
     assert_eq!(hub.get("/config?origin=a").ok()["host"], "a");
+    assert!(!is_warned());
     far.shuttle(["daemon", "stop"]).ok();
 
     std::os::unix::net::UnixListener::bind(&socket).ok();

@@ -87,11 +87,25 @@ pub(crate) fn private_socket(env: &Env, name: &str) -> PathBuf {
 /// A job that upstream wrote still opens the port.
 pub(crate) fn stand_in(settings: &Settings, address: &Authority) -> Option<PathBuf> {
     let mut entries = settings.remotes.entries.iter();
-    let remote =
-        entries.find(|remote| is_kept_here(remote) && remote.port == Some(address.port))?;
-    let socket = private_socket(&settings.env, &remote.name);
-    (["127.0.0.1", "localhost"].contains(&address.host.as_str()) && socket.exists())
-        .then_some(socket)
+    let remote = entries.find(|remote| remote.port == Some(address.port))?;
+    let is_loopback = ["127.0.0.1", "localhost"].contains(&address.host.as_str());
+    opened_socket(&settings.env, remote).filter(|_| is_loopback)
+}
+
+fn opened_socket(env: &Env, remote: &Remote) -> Option<PathBuf> {
+    Some(private_socket(env, &remote.name)).filter(|socket| is_kept_here(remote) && socket.exists())
+}
+
+fn has_one_user(host: &HostConfig) -> bool {
+    host.class_declared() && !host.class.is_shared()
+}
+
+/// The remotes that are reached through a port which other users may be able to reach too.
+pub fn on_open_ports(settings: &Settings) -> impl Iterator<Item = &Remote> {
+    settings.remotes.entries.iter().filter(|remote| {
+        let has_port = remote.enabled && remote.port.is_some() && remote.name != settings.host_id;
+        has_port && !has_one_user(&settings.host) && opened_socket(&settings.env, remote).is_none()
+    })
 }
 
 /// The name of that job.
@@ -206,8 +220,7 @@ fn close_near_end(
     remote: &mut Remote,
     host: &HostConfig,
 ) -> Result<Option<String>, TunnelError> {
-    let is_alone = host.class_declared() && !host.class.is_shared();
-    let notice = remote.port.take_if(|_| !is_alone).map(|port| {
+    let notice = remote.port.take_if(|_| !has_one_user(host)).map(|port| {
         let name = &remote.name;
         remote.local_socket = Some(private_socket(env, name));
         format!(

@@ -107,6 +107,7 @@ pub(crate) fn run(Args {}: Args, context: &Context) -> Result<()> {
         Ok(settings) => {
             machine::check_trust(&settings, &mut findings);
             tailnet::check_route(&settings, &mut findings);
+            tailnet::check_tunnels(&settings, &mut findings);
             machine::check_settings(&settings, &mut findings);
             daemon = daemon::check(context, &settings, &mut findings);
             host = json!({"id": settings.host_id, "class": settings.host.class, "listen": settings.host.listen});

@@ -28,6 +28,21 @@ pub(super) fn check_route(settings: &Settings, findings: &mut Findings) {
     }
 }
 
+pub(super) fn check_tunnels(settings: &Settings, findings: &mut Findings) {
+    for remote in fleet::tunnels::on_open_ports(settings) {
+        let name = &remote.name;
+        let message = format!("any user here can control {name} through the port of its tunnel");
+        let remedy = match fleet::tunnels::is_kept_here(remote) {
+            true => "`shuttle tunnels install` ends the tunnel in a private socket.",
+            false => "End your tunnel in a socket, and add the remote again with --local-socket.",
+        };
+        match settings.host.class.is_shared() {
+            true => findings.fault("tunnels", Status::Mismatch, message, remedy),
+            false => findings.advise("tunnels", message, remedy),
+        }
+    }
+}
+
 pub(super) fn check_discovery(version: &Value, settings: &Settings, findings: &mut Findings) {
     let Ok(report) = Discovery::deserialize(&version["discovery"]) else {
         return;
