@@ -13,6 +13,12 @@ pub fn add(env: &Env, mut new: NewRemote) -> Result<String, FileError> {
             .get_or_insert(socket.to_string_lossy().into_owned());
     }
     let added = Remotes::add(env, &new)?;
+    if config::host_id(env)? == added.name {
+        let name = added.name;
+        return Ok(format!(
+            "Added {name}, which is this host's own id and so is passed over here"
+        ));
+    }
     Ok(match tunnels::is_kept_here(&added) {
         true => format!(
             "Added {}; `shuttle tunnels install` opens its tunnel",

@@ -98,6 +98,7 @@ fn a_task_installed_for_another_host_starts_there_once_it_arrives() {
     let install = "install task --host b --model puppet --project-dir ~/work";
     a.shuttle(install.split(' ')).ok();
     a.wait_for_hold("task", "awaits_sync");
+    a.shuttle(["pause", "task"]).fails_with("felt sync");
     a.copy_to(&b, "task");
     b.tell(&b.started("task", 1), "echo here > proof");
     e2e::wait_until("it works there", || dir.join("proof").exists());

@@ -25,7 +25,7 @@ pub(crate) fn run(args: Args, context: &Context) -> Result<()> {
     let (host, project_dir) = (args.host, given(&args.project_dir));
     if !args.force && host != config::host_id(&context.env)? && !context.is_member(&host)? {
         bail!(
-            "no host {host:?} is known here; `shuttle fleet` lists the hosts, and --force takes any"
+            "no host {host:?} is known to a running daemon here; `shuttle fleet` lists the hosts, and --force takes any"
         );
     }
     if let Some(dir) = &project_dir {
