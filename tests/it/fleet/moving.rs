@@ -115,16 +115,19 @@ fn a_verb_that_overruled_a_silent_host_still_does_after_a_restart() {
     e2e::wait_until("the claim is saved", || {
         saved(&a, "peers/b.json").contains("task.md")
     });
+
+    // Nobody had missed the host when this verb was given.
+    a.daemon.take().unwrap().terminate();
     b.daemon = None;
-    a.wait_for_origin("b", true);
+    a.write(a.fiber_path("task"), &text);
+    a.shuttle(["resume", "task"]).ok();
+    a.daemon = Some(a.start_daemon());
+    a.post("/quarantine/release", json!({})).ok();
     e2e::wait_until("the silence is saved", || {
         saved(&a, "peers-silent.json").contains("\"b\"")
     });
-    a.write(
-        a.fiber_path("task"),
-        &text.replace("status: open", "status: active"),
-    );
     a.wait_for_hold("task", "owner_unheard");
+    assert!(a.starts("task").is_empty());
 
     a.daemon.take().unwrap().terminate();
     a.shuttle(["resume", "task"]).ok();

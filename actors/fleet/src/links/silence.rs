@@ -10,7 +10,7 @@ use std::path::{Path, PathBuf};
 use jiff::Timestamp;
 use runtime::{Failure, Tasks};
 
-use super::{Known, Links};
+use super::{Known, Links, Roll};
 
 type Silences = BTreeMap<String, Timestamp>;
 
@@ -23,17 +23,23 @@ pub(super) fn load(dir: &Path) -> Silences {
     serde_json::from_slice(&std::fs::read(file(dir)).unwrap_or_default()).unwrap_or_default()
 }
 
+/// A link that stops with this daemon says nothing of its host.
+fn noticed(roll: &Roll) -> Silences {
+    let entry = |(host, known): (&String, &Known)| {
+        let has_left = roll.is_called && roll.members.iter().all(|member| member.name != *host);
+        let goes_on = known.silent_before_boot.is_some() && known.health.transport.is_none();
+        let is_noticed = known.health.last_error.is_some() || has_left || goes_on;
+        let since = known.silent_since()?;
+        (is_noticed && !known.feed.claims.is_empty()).then(|| (host.clone(), since))
+    };
+    roll.known.iter().filter_map(entry).collect()
+}
+
 pub(super) async fn keep(links: Links, tasks: Tasks<Infallible>) -> Result<(), Failure> {
     let (mut claims, dir) = (links.claims(), links.0.dir.clone());
     let mut saved = tasks.blocking(move || load(&dir)).await;
-    let entry = |(host, known): (&String, &Known)| {
-        let since = known
-            .silent_since()
-            .filter(|_| !known.feed.claims.is_empty());
-        Some((host.clone(), since?))
-    };
     loop {
-        let silences: Silences = links.roll().known.iter().filter_map(entry).collect();
+        let silences = noticed(&links.roll());
         if silences != saved {
             let (file, bytes) = (file(&links.0.dir), serde_json::to_vec(&silences)?);
             let write = move || fiber::fs::replace(&file, &bytes, 0o600);
