@@ -6,7 +6,9 @@ use std::path::Path;
 use dispatch::{Card, LiveWorker};
 use fiber::Fiber;
 use jiff::Timestamp;
-use lifecycle::{Column, Ending, Key, Liveness, PastRun, Phase, Reason, Run, Surface, Target};
+use lifecycle::{
+    Column, Ending, Key, Liveness, PastRun, Phase, Reason, Rest, Run, Surface, Target,
+};
 use serde::Serialize;
 use serde_json::{Map, Value};
 use stores::Settings;
@@ -141,6 +143,10 @@ struct CardFacts<'a> {
     #[serde(skip_serializing_if = "Option::is_none")]
     #[schema(nullable = false)]
     last_run: Option<LastRun<'a>>,
+    /// Present on a draft that is drawn in Resting, before the day `until` if it has one.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    #[schema(value_type = Option<std::collections::HashMap<String, Option<String>>>, nullable = false)]
+    rest: Option<Rest>,
 }
 
 /// Why it is, or is not, running.
@@ -287,6 +293,7 @@ impl<'a> Row<'a> {
                     .or(task.created_at)
                     .map(Timestamp::as_millisecond),
                 last_run: card.last_run().map(LastRun::new),
+                rest: Rest::of(task, card.worker.is_some()),
             },
         }
     }

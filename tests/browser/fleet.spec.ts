@@ -36,6 +36,7 @@ test("the fleet's page shows each host's health, held work and live tree", async
   const [near, far] = [page.getByRole("region", { name: host.name }), page.getByRole("region", { name: peer.name })];
   await expect(near.locator("[data-health]")).toHaveText("Up");
   await expect(far.locator("[data-health]")).toHaveText("Linked");
+  await expect(far).toContainText(/Version \d/);
   await expect(far.locator("[data-held]")).toContainText("Rebuild the index");
 
   const path = "dispatch/dispatcher";

@@ -32,6 +32,10 @@ test("stores, projects and remotes are checked, and then in force", async ({ boa
   await expect(board.column("drafts").locator("[data-card]")).toHaveCount(2);
 
   await page.goForward();
+  await page.getByLabel("Settings of").selectOption(peer.name);
+  await add("Projects", "~");
+  await expect(group("Projects").getByRole("button", { name: `Remove ${join(peer.root, "home")}` })).toBeVisible();
+  await page.getByLabel("Settings of").selectOption(host.name);
   for (const name of ["Remotes", "Stores"]) {
     await group(name).getByRole("button", { name: "Remove" }).click();
     await group(name).getByRole("button", { name: "Really remove" }).click();

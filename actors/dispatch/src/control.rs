@@ -144,7 +144,11 @@ impl Control {
     ) -> Result<(Action, Result<(), Error>), Error> {
         self.request(fiber, move |site, location| {
             let task = location.read()?;
-            let action = Action::for_transition(&task, site.live_run(&task)?.is_some(), target);
+            let is_running = site.live_run(&task)?.is_some();
+            let action = Action::for_transition(&task, is_running, target);
+            for verb in target.preparation(&task, is_running, fiber::Time::now().civil().date()) {
+                site.apply(location, verb)?;
+            }
             let done = match action.verb() {
                 Some(verb) => site.apply(location, verb).map(drop),
                 None => site

@@ -4,7 +4,7 @@ use std::str::FromStr;
 
 use serde::Serialize;
 
-use crate::{Kind, Task, Verb};
+use crate::{Kind, Rest, Task, Verb};
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize)]
 #[serde(rename_all = "camelCase")]
@@ -44,20 +44,25 @@ pub enum Target {
     AwaitingReview,
     Tempered,
     Composted,
+    Resting,
+    Pinned,
 }
 
 impl Target {
-    pub const ALL: [Self; 5] = [
+    pub const ALL: [Self; 7] = [
         Self::Drafts,
         Self::InFlight,
         Self::AwaitingReview,
         Self::Tempered,
         Self::Composted,
+        Self::Resting,
+        Self::Pinned,
     ];
 
     fn column(self) -> Column {
         match self {
-            Self::Drafts => Column::Drafts,
+            Self::Drafts | Self::Resting => Column::Drafts,
+            Self::Pinned => Column::Pinned,
             Self::InFlight => Column::InFlight,
             Self::AwaitingReview => Column::AwaitingReview,
             Self::Tempered => Column::Tempered,
@@ -71,9 +76,16 @@ impl Target {
             return Vec::new();
         }
         let column = Column::of(task, is_running);
-        // An armed card that is held up can be started where it is.
-        let is_a_move =
-            |target: &Self| target.column() != column || (*target == Self::InFlight && !is_running);
+        let rest = Rest::of(task, is_running);
+        let is_a_move = |target: &Self| match target {
+            // An armed card that is held up can be started where it is.
+            Self::InFlight if !is_running => true,
+            Self::Drafts if rest.is_some() => true,
+            Self::Resting => task.kind() != Kind::Pinned && rest != Some(Rest { until: None }),
+            // Pinning would erase its schedule.
+            Self::Pinned if task.kind() == Kind::Standing => false,
+            _ => target.column() != column,
+        };
         Self::ALL.into_iter().filter(is_a_move).collect()
     }
 }
@@ -88,8 +100,10 @@ impl FromStr for Target {
             "awaitingReview" => Ok(Self::AwaitingReview),
             "tempered" => Ok(Self::Tempered),
             "composted" => Ok(Self::Composted),
+            "resting" => Ok(Self::Resting),
+            "pinned" => Ok(Self::Pinned),
             _ => Err(format!(
-                "{text:?} is not drafts, inFlight, awaitingReview, tempered or composted"
+                "{text:?} is not drafts, inFlight, awaitingReview, tempered, composted, resting or pinned"
             )),
         }
     }
@@ -116,6 +130,9 @@ impl Action {
         // A worker that is finishing up does not make a closed card a running one.
         let is_running = is_running && !task.is_closed();
         match target {
+            Target::Resting | Target::Pinned => {
+                Self::for_transition(task, is_running, Target::Drafts)
+            }
             Target::AwaitingReview => Self::CloseAwaitingReview,
             Target::Composted => Self::CloseComposted,
             Target::Tempered

@@ -13,6 +13,7 @@ pub enum Edit {
     Status(Status),
     Outcome(String),
     Uid(Key),
+    RemoveDue,
     Set(Vec<&'static str>, Value),
     Remove(Vec<&'static str>),
 }

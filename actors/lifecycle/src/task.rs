@@ -5,6 +5,7 @@ use std::sync::Arc;
 
 use fiber::{Fiber, Status};
 use jiff::Timestamp;
+use jiff::civil::Date;
 use serde_json::Value;
 
 use crate::block::flag;
@@ -27,6 +28,10 @@ pub struct Task {
     pub verdict: Option<bool>,
     pub created_at: Option<Timestamp>,
     pub is_cycle: bool,
+    /// Whether its `horizon` is `stashed`.
+    pub is_stashed: bool,
+    /// The day as it is written.
+    pub due: Option<Date>,
     pub block: Option<Block>,
     /// Why the file cannot be read now. The other fields then tell how it last read.
     pub unreadable: Option<String>,
@@ -42,6 +47,11 @@ impl Task {
             verdict: Self::verdict_in(fiber.extras.get("tempered")),
             created_at: fiber.created_at.map(|time| time.timestamp),
             is_cycle: fiber.tags.iter().any(|tag| Self::is_cycle_tag(tag)),
+            is_stashed: fiber
+                .extras
+                .get("horizon")
+                .is_some_and(|horizon| horizon == "stashed"),
+            due: fiber.due.map(|due| due.civil().date()),
             block: fiber
                 .extras
                 .get("shuttle")
@@ -71,6 +81,8 @@ impl Task {
             verdict: None,
             created_at: None,
             is_cycle: false,
+            is_stashed: false,
+            due: None,
             block: None,
             unreadable: None,
         }

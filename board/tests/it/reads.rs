@@ -31,7 +31,7 @@ async fn the_feed_lists_this_hosts_cards_in_upstreams_form() {
             "id": ULID, "uid": ULID, "slug": "task", "name": "A task", "status": "open", "outcome": "Half done",
             "tags": ["a"], "horizon": "stashed", "body": null, "shuttle": {"host": "here", "resolved": {"agent": {"id": "idler"}}},
         },
-        "card": {"column": "drafts", "moves": ["inFlight", "awaitingReview", "tempered", "composted"], "reason": {"code": "draft"}},
+        "card": {"column": "drafts", "moves": ["drafts", "inFlight", "awaitingReview", "tempered", "composted", "pinned"], "rest": {}, "reason": {"code": "draft"}},
     });
     let cards = json!([task, {"fiber": {"id": "dated", "slug": null}, "card": {"moves": []}}]);
     let feed = json!({"host": "here", "felt_stores": [store], "cache": {"state": "fresh"}, "stores": {"kind": "local"}, "fibers": cards});

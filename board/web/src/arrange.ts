@@ -1,5 +1,6 @@
 /** Filtering and ordering cards within the columns that the daemon gave them. */
 import type { Column, Row } from "./api/types";
+import { columnOf } from "./resting";
 import type { PendingMove, State } from "./store";
 
 export interface Placed {
@@ -40,7 +41,7 @@ export function arrange({ rows, pending }: Pick<State, "rows" | "pending">, filt
   for (const [key, row] of rows) {
     if (!matches(row, words)) continue;
     const placed = { row, pending: pending.get(key) };
-    const column = placed.pending?.target ?? row.card.column;
+    const column = placed.pending?.target ?? columnOf(row);
     const cards = columns.get(column) ?? [];
     cards.push(placed);
     columns.set(column, cards);

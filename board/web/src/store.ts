@@ -3,6 +3,7 @@ import { useLayoutEffect, useState } from "preact/hooks";
 
 import { post } from "./api/post";
 import type { Daemon, DispatchRequest, Peer, Row, StreamMessage, Target, TransitionRequest } from "./api/types";
+import { localDay, movesOf } from "./resting";
 import { MOVES, moveLabel } from "./vocabulary";
 
 export interface PendingMove {
@@ -32,6 +33,8 @@ export interface State {
   /** When the connection was lost, while it is. */
   awaySince?: number;
   notice?: Notice;
+  /** Resting drafts come back when it changes. */
+  today?: string;
   dialog?: "capture" | "palette";
 }
 
@@ -57,6 +60,7 @@ export function useStore(): State {
 }
 
 export function receive(message: StreamMessage) {
+  if (state.today !== localDay()) update({ today: localDay() });
   if (message.type === "alive") return;
   const isSnapshot = message.type === "snapshot";
   const rows = new Map(isSnapshot ? [] : state.rows);
@@ -96,7 +100,7 @@ export function openMoves(key: string): readonly Target[] {
   const row = state.rows.get(key);
   const isStale = state.peers.some((peer) => peer.stale && peer.host === row?.origin);
   const isBusy = isStale || state.awaySince !== undefined || state.pending.has(key);
-  return isBusy ? [] : (row?.card.moves ?? []);
+  return isBusy || !row ? [] : movesOf(row);
 }
 
 /** A transition only arms a role, which then waits to be asked or for its schedule. So a role is dispatched. */

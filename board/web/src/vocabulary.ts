@@ -5,7 +5,7 @@ import type { Column, Target } from "./api/types";
 export const COLUMNS: Record<Column, { title: string; empty: string }> = {
   drafts: {
     title: "Drafts",
-    empty: "Tasks wait here until you start them. Add one with New task; `shuttle install <fiber> --disabled` makes a fiber a draft.",
+    empty: "Tasks wait here until you start them. Press New task, or make a fiber a draft with `shuttle install <fiber> --disabled`",
   },
   inFlight: {
     title: "In flight",
@@ -17,6 +17,7 @@ export const COLUMNS: Record<Column, { title: string; empty: string }> = {
   },
   scheduled: { title: "Scheduled", empty: "`shuttle repeat` runs a fiber on a schedule. It rests here between runs." },
   pinned: { title: "Pinned", empty: "`shuttle pin` keeps a fiber here, to run whenever you ask." },
+  resting: { title: "Resting", empty: "Put a draft to rest, and it stays off the desk until its due date." },
   tempered: { title: "Accepted", empty: "Work that you accept is kept here." },
   composted: { title: "Discarded", empty: "Discarding deletes nothing. The task is kept here, and can run again." },
   cycles: { title: "Cycles", empty: "" },
@@ -28,6 +29,8 @@ export const MOVES: Record<Target, { label: string; done: string; key: string; h
   awaitingReview: { label: "Send to review", done: "Sent to review", key: "r", help: "Send to review" },
   tempered: { label: "Accept", done: "Accepted", key: "a", help: "Accept" },
   composted: { label: "Discard", done: "Discarded", key: "d", help: "Discard" },
+  resting: { label: "Rest", done: "Put to rest", key: "z", help: "Put to rest" },
+  pinned: { label: "Pin", done: "Pinned", key: "P", help: "Pin" },
 };
 
 export const TARGETS = Object.keys(MOVES) as Target[];
@@ -51,6 +54,7 @@ export const USUAL_MOVES: Record<Column, readonly Target[]> = {
   awaitingReview: ["composted", "tempered"],
   scheduled: ["inFlight"],
   pinned: ["inFlight"],
+  resting: ["inFlight"],
   tempered: [],
   composted: [],
   cycles: [],
@@ -60,6 +64,8 @@ export interface View {
   hash: string;
   title: string;
   columns: readonly Column[];
+  /** It is reached from the desk, and has no tab. */
+  isAside?: boolean;
   /** What it shows in place of columns. */
   page?: "fleet" | "settings";
 }
@@ -69,6 +75,7 @@ export const ROLES: View = { hash: "#roles", title: "Roles", columns: ["schedule
 export const VIEWS: readonly View[] = [
   DESK,
   ROLES,
+  { hash: "#resting", title: "Resting", columns: ["resting", "drafts"], isAside: true },
   { hash: "#done", title: "Done", columns: ["tempered", "composted"] },
   { hash: "#fleet", title: "Fleet", columns: [], page: "fleet" },
   { hash: "#settings", title: "Settings", columns: [], page: "settings" },

@@ -6,7 +6,7 @@ use std::sync::Arc;
 use fiber::Status;
 use jiff::Timestamp;
 use jiff::fmt::serde::timestamp::millisecond;
-use lifecycle::{Block, Claim, Column, Key, Reason, Target, Task};
+use lifecycle::{Block, Claim, Column, Key, Reason, Rest, Target, Task};
 use serde::{Deserialize, Serialize};
 use serde_json::value::{RawValue, to_raw_value};
 use serde_json::{Map, Value, json};
@@ -66,6 +66,8 @@ struct Card {
     since: Option<Millis>,
     #[serde(skip_serializing_if = "Option::is_none")]
     last_run: Option<LastRun>,
+    #[serde(skip_serializing_if = "Option::is_none")]
+    rest: Option<Rest>,
 }
 
 #[derive(Serialize, Deserialize)]
@@ -99,7 +101,7 @@ impl PeerRow {
         let mut row = Value::Object(fields);
         row["fiber"].as_object()?;
         let given = Given::deserialize(&row).ok()?;
-        let task = given.task(&row["fiber"]);
+        let mut task = given.task(&row["fiber"]);
         let is_owned = match task.host() {
             Some(owner) if owner != host => return None,
             owner => owner.is_some(),
@@ -119,14 +121,19 @@ impl PeerRow {
                 .or(time("created_at"))
                 .map(Millis),
             last_run: None,
+            rest: None,
         });
         card.key = key_of(host, &card.key);
+        (task.is_stashed, task.due) = (card.rest.is_some(), card.rest.and_then(|rest| rest.until));
+        let is_upstream = row["card"].is_null();
 
         row["card"] = json!(card);
         row["card"]["column"] = json!(Column::of(&task, is_running));
         let has_moves = !card.address.is_empty() && card.reason.code != "unreadable";
         let moves = has_moves.then(|| Target::open_to(&task, is_running));
-        row["card"]["moves"] = json!(moves.unwrap_or_default());
+        let mut moves = moves.unwrap_or_default();
+        moves.retain(|target| !is_upstream || !matches!(target, Target::Resting | Target::Pinned));
+        row["card"]["moves"] = json!(moves);
         row["origin"] = host.into();
         row["fiber"]["name"] = given.fiber.name.unwrap_or_else(|| task.id.clone()).into();
         if !is_running {

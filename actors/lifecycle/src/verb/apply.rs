@@ -3,7 +3,7 @@
 use fiber::Status;
 use serde_json::{Map, Value, json};
 
-use crate::{Block, Edit, Fault, Kind, ScheduleSpec, Surface, Task};
+use crate::{Block, Edit, Fault, Kind, Rest, ScheduleSpec, Surface, Task};
 
 use super::{Axes, Change, Context, Verb, VerbError};
 
@@ -63,6 +63,13 @@ pub fn apply(verb: &Verb, task: &Task, context: &Context<'_>) -> Result<Change, 
                 context,
             )
         }
+        (
+            &Verb::Stash {
+                is_stashed,
+                clears_due,
+            },
+            Some(_),
+        ) => done("Set the horizon of", Rest::edits(is_stashed, clears_due)),
         (Verb::SetOutcome(text), _) => {
             done("Set the outcome of", vec![Edit::Outcome(text.clone())])
         }

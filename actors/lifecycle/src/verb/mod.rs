@@ -52,6 +52,11 @@ pub enum Verb {
     /// `set-agent` and `set-model`.
     SetAxes(Axes),
     SetOutcome(String),
+    /// Marks it to rest while it is a draft, or takes the mark off.
+    Stash {
+        is_stashed: bool,
+        clears_due: bool,
+    },
     /// Replaces the `collaboration` map, or removes it.
     Assign(Option<Map<String, Value>>),
     Handoff,

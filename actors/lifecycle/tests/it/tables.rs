@@ -214,6 +214,57 @@ fn columns() {
 }
 
 #[test]
+fn putting_aside() {
+    let today = jiff::civil::date(2026, 1, 1);
+    let stash = |is_stashed, clears_due| {
+        [Verb::Stash {
+            is_stashed,
+            clears_due,
+        }]
+    };
+    let draft = |is_stashed, due| Task {
+        is_stashed,
+        due: Some(due),
+        ..given(Oneshot, "draft").0.task()
+    };
+    let prepare = |target: Target, task| target.preparation(&task, false, today);
+    let tomorrow = today.tomorrow().unwrap();
+    assert_eq!(
+        prepare(Target::Resting, draft(false, today)),
+        stash(true, true)
+    );
+    assert_eq!(
+        prepare(Target::Resting, draft(false, tomorrow)),
+        stash(true, false)
+    );
+    assert_eq!(
+        prepare(Target::Drafts, draft(true, tomorrow)),
+        stash(false, true)
+    );
+    assert_eq!(
+        prepare(Target::Drafts, draft(true, today)),
+        stash(false, false)
+    );
+    assert_eq!(
+        prepare(Target::InFlight, draft(true, tomorrow)),
+        stash(false, false)
+    );
+    assert_eq!(prepare(Target::InFlight, draft(false, tomorrow)), []);
+
+    let offers =
+        |kind, target| Target::open_to(&given(kind, "armed").0.task(), false).contains(&target);
+    let kinds = [Oneshot, Standing, Pinned];
+    assert_eq!(
+        kinds.map(|kind| offers(kind, Target::Pinned)),
+        [true, false, false]
+    );
+    assert_eq!(
+        kinds.map(|kind| offers(kind, Target::Resting)),
+        [true, true, false]
+    );
+}
+
+#[test]
 fn transitions() {
     use Action::*;
     // To Drafts, to In flight, to Accepted.
@@ -241,7 +292,9 @@ fn transitions() {
                 in_flight,
                 CloseAwaitingReview,
                 accepted,
-                CloseComposted
+                CloseComposted,
+                drafts,
+                drafts
             ],
             "{kind:?}, {state}"
         );

@@ -3,7 +3,7 @@ import type { components } from "../../generated/schema";
 
 type Schemas = components["schemas"];
 
-export type Column = Schemas["Column"];
+export type Column = Schemas["Column"] | "resting";
 export type Daemon = Schemas["DaemonSummary"];
 export type DispatchRequest = Schemas["DispatchRequest"];
 export type LastRun = Schemas["LastRun"];

@@ -4,6 +4,7 @@ import { useRef, useState } from "preact/hooks";
 import { open } from "../address";
 import type { LastRun, Row, Target } from "../api/types";
 import { keepFocusNear } from "../keys";
+import { columnOf, movesOf } from "../resting";
 import { type PendingMove, move } from "../store";
 import { MOVES, USUAL_MOVES, moveLabel } from "../vocabulary";
 import { Glyph } from "./Icons";
@@ -104,6 +105,7 @@ export const Card = memo(({ row, pending, isAway, host, isStale }: Props) => {
           )}
           {crash && runtime && <span>Restarted</span>}
           {host !== undefined && <span data-host={row.origin}>{isStale ? `${host} (out of reach)` : host}</span>}
+          {card.rest?.until && columnOf(row) === "resting" && <span>Until {card.rest.until}</span>}
           {card.agent && <span>{card.agent}</span>}
           {card.since !== undefined && <RelativeTime at={pending?.at ?? card.since} />}
         </p>
@@ -134,7 +136,7 @@ export const Card = memo(({ row, pending, isAway, host, isStale }: Props) => {
               </>
             )}
           </dl>
-          {!pending && <div>{card.moves.filter((target) => !usual.includes(target)).map(button)}</div>}
+          {!pending && <div>{movesOf(row).filter((target) => !usual.includes(target)).map(button)}</div>}
         </div>
       )}
     </article>

@@ -1,3 +1,4 @@
+import { Glyph } from "./Icons";
 import "../styles/forms.css";
 
 export type Option = readonly [value: string, text: string];
@@ -25,6 +26,7 @@ export function Choice({ label, value, options, onChange }: Props) {
           </option>
         ))}
       </select>
+      <Glyph name="more" />
     </label>
   );
 }

@@ -34,7 +34,7 @@ export function Header({ daemon, connection, view, filter, onFilter }: Props) {
         shuttle
       </h1>
       <nav aria-label="Views">
-        {VIEWS.map((each) => (
+        {VIEWS.filter((each) => !each.isAside || each === view).map((each) => (
           <a key={each.hash} href={each.hash} aria-current={each === view ? "page" : undefined}>
             {each.title}
           </a>

@@ -9,6 +9,7 @@ const GLYPHS = {
   composted: [`${RING}M6 6l4 4M10 6l-4 4`],
   scheduled: [`${RING}M8 5v3.2l2 1.2`],
   pinned: ["M4.5 2.5h7v11L8 11l-3.5 2.5Z"],
+  resting: ["M13.3 9.6A5.6 5.6 0 0 1 6.4 2.7a5.6 5.6 0 1 0 6.9 6.9Z"],
   cycles: [RING],
   held: [`${RING}M6.5 6v4M9.5 6v4`],
   alert: [`${RING}M8 5v3.3M8 10.9v.1`],

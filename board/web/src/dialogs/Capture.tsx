@@ -40,7 +40,7 @@ export default function Capture() {
     setRefusal(undefined);
   };
 
-  const origin = form.host || (daemon?.host ?? "");
+  const origin = peers.find(({ host }) => host === form.host)?.host ?? daemon?.host ?? "";
   const lists = useFetched<Lists>("/felt-stores", {});
   const registry = useFetched<Agent[]>("/agents", { origin });
   const { felt_stores = [], projects = [] } = lists.value?.origins[origin] ?? {};

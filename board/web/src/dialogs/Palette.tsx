@@ -4,6 +4,7 @@ import { useLayoutEffect, useState } from "preact/hooks";
 import { open } from "../address";
 import { matches, wordsOf } from "../arrange";
 import { Glyph, type GlyphName } from "../components/Icons";
+import { columnOf } from "../resting";
 import { type State, move, openMoves, showDialog, useStore } from "../store";
 import { COLUMNS, MOVES, VIEWS, moveLabel } from "../vocabulary";
 import { Modal } from "./Modal";
@@ -36,11 +37,11 @@ function commands({ rows }: State, focused: string, words: readonly string[]): C
   const cards = words.length === 0 ? [] : [...rows.values()].filter((row) => row.card.address && matches(row, words));
   return [
     ...fixed.filter(({ title }) => words.every((word) => title.toLowerCase().includes(word))),
-    ...cards.slice(0, MOST_CARDS).map(({ fiber, card, origin }) => ({
-      title: fiber.name,
-      glyph: card.column,
-      note: COLUMNS[card.column].title,
-      run: () => open({ origin, fiber: card.address }),
+    ...cards.slice(0, MOST_CARDS).map((row) => ({
+      title: row.fiber.name,
+      glyph: columnOf(row),
+      note: COLUMNS[columnOf(row)].title,
+      run: () => open({ origin: row.origin, fiber: row.card.address }),
     })),
   ];
 }

@@ -29,7 +29,7 @@ interface HostProps {
 }
 
 function Host({ origin, display, health, isInReach, hasTree, facts, workers, found, heardAt, problems, quarantined, held }: HostProps) {
-  const { version } = (facts?.build ?? {}) as { version?: string };
+  const { mix_vsn: version } = (facts?.build ?? {}) as { mix_vsn?: string };
   return (
     <section class="box host" aria-label={display} data-fleet-host={origin}>
       <div class="row">

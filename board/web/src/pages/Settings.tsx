@@ -13,7 +13,7 @@ import "./pages.css";
 const LISTS = {
   stores: {
     title: "Stores",
-    about: "Folders whose tasks the daemon shows and runs. Armed tasks start as soon as their store is added.",
+    about: "Folders whose tasks the daemon shows and runs. Adding one lets its armed tasks start.",
     route: "/felt-stores",
     field: "felt_stores",
   },
@@ -32,7 +32,8 @@ function Remove({ what, onRemove }: { what: string; onRemove: () => Promise<bool
       class={isAsking ? "danger" : undefined}
       aria-label={`${isAsking ? "Really remove" : "Remove"} ${what}`}
       onBlur={() => setAsking(false)}
-      onClick={() => (isAsking ? void onRemove() : setAsking(true))}
+      // A double click is not a second thought.
+      onClick={({ detail }) => (isAsking && detail < 2 ? void onRemove() : setAsking(true))}
     >
       {isAsking ? "Really remove" : "Remove"}
     </button>
@@ -98,7 +99,7 @@ function Remotes({ origin }: { origin: string }) {
   const remotes = (fleet?.remotes ?? []) as { name?: string; url?: string; ssh?: string }[];
   const add = ([name, way = ""]: string[]) => file.write("/fleet/remotes", { name, [way.includes("://") ? "url" : "ssh"]: way });
   return (
-    <Group title="Remotes" about="Your other machines. Hosts in a fleet control each other fully. After adding one by ssh, run `shuttle tunnels install`.">
+    <Group title="Remotes" about="Only machines of your own, as they control each other fully. For ssh, also run `shuttle tunnels install`.">
       <div class="box">
         {remotes.map(({ name = "", url, ssh }) => (
           <div key={name} class="row">

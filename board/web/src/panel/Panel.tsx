@@ -6,6 +6,7 @@ import type { Row } from "../api/types";
 import { Glyph } from "../components/Icons";
 import { Toast } from "../components/Toast";
 import { useLoaded } from "../loaded";
+import { columnOf } from "../resting";
 import { move, openMoves, useStore } from "../store";
 import { COLUMNS, USUAL_MOVES, moveLabel } from "../vocabulary";
 import { type Schemas, about, useFetched } from "./api";
@@ -116,13 +117,14 @@ function Sheet({ opened, row, isAway }: { opened: Opened; row: Row | undefined; 
   );
 }
 
-function Standing({ row: { card } }: { row: Row }) {
+function Standing({ row }: { row: Row }) {
+  const { card } = row;
   const moves = openMoves(card.key);
   return (
     <div class="standing">
       <p>
-        <Glyph name={card.column} />
-        {COLUMNS[card.column].title}
+        <Glyph name={columnOf(row)} />
+        {COLUMNS[columnOf(row)].title}
         {card.agent && <span>{card.agent}</span>}
       </p>
       {USUAL_MOVES[card.column]
