@@ -68,6 +68,8 @@ test("a card opens at its own address, with its markdown and its relatives", asy
 
   await page.goto(`${host.url}/#/desk/workstation/no%ZZsuch`);
   await expect(panel.getByRole("alert")).toContainText("No fiber");
+  await page.goto(`${host.url}/#/desk/retired/data/export`);
+  await expect(panel.getByRole("alert")).toContainText("knows no host called retired");
 });
 
 test("a drag that ends where it began opens nothing", async ({ board, host, page }) => {
@@ -122,9 +124,11 @@ test("an edit that meets a worker's edit loses neither", async ({ board, host, p
   rewrite("Begun.", "Halfway.");
   await page.keyboard.press("Escape");
   await expect(body).toBeHidden();
-  await page.goBack();
+  const uid = "01ARZ3NDEKTSV4RRFFQ69G5FAV";
+  rewrite("name:", `id: ${uid}\nname:`);
+  await page.goto(`${host.url}/#/desk/workstation/${uid}`);
   await save.click();
-  await expect(page.locator(".fields")).toContainText("Due 2031-05-06dburgent");
+  await expect(page.locator(".properties")).toContainText("Due2031-05-06Tagsdb, urgent");
   expect(host.fiberText("task")).toMatch(/Halfway\.[^]*Goal, by me\n\nSteps\n\nStatus\nHalf done\n$/);
 
   await edit.click();
@@ -169,5 +173,20 @@ test("earlier runs show their endings, commits, diffs and sent files", async ({ 
   for (const sha of ["HEAD", "", "--output=x"]) expect((await fetch(`${host.url}/api/v1/commits/patch?sha=${sha}`)).status).toBe(404);
 
   await panel.getByRole("link", { name: "Files" }).click();
-  await expect(page.frameLocator("iframe").locator("body")).toContainText("two");
+  await expect(panel.getByRole("region", { name: "The file" })).toContainText("two");
+});
+
+test("the agent and its effort are chosen in the panel", async ({ board, host, page }) => {
+  const agent = (id: string, levels: string[]) => ({ id, cli: "script", wrapper: "false", effort_levels: levels });
+  host.writeSettings("agents", { version: 1, builtins: "restrict", agents: [agent("idler", []), agent("deep", ["low", "high"])] });
+  host.addTask("task");
+  await board.open();
+  await board.card("drafts", "task").getByRole("heading").click();
+  await page.getByLabel("Agent").selectOption("deep");
+  await expect.poll(() => host.fiberText("task")).toContain("agent: deep");
+  await page.getByLabel("Effort").selectOption("high");
+  await expect.poll(() => host.fiberText("task")).toContain("effort: high");
+  await page.getByLabel("Agent").selectOption("idler");
+  await expect.poll(() => host.fiberText("task")).not.toContain("effort");
+  await expect(page.getByLabel("Agent")).toHaveValue("idler");
 });

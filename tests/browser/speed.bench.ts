@@ -45,10 +45,34 @@ test("the board's speed", async ({ board, host, page }) => {
   const drafts = board.column("drafts").locator("[data-card]");
   for (let n = 0; n < 5; n++) {
     await board.drag(drafts.first(), "awaitingReview");
-    await drafts.first().getByRole("button", { name: "More" }).click();
+    await drafts.first().getByRole("heading").click();
+    await expect(page.locator("[data-panel] .prose").first()).toBeVisible();
+    await page.keyboard.press("Escape");
+    await expect(page.locator("[data-panel]")).toBeHidden();
     await page.getByRole("searchbox").pressSequentially(`outcome ${n}1`);
     await page.keyboard.press("Escape");
   }
   await expect(board.column("drafts").locator("[data-count]")).toHaveText(String(Math.floor(CARDS / 2) - 5));
   console.log(`Main-thread tasks over 50 ms in five drags, opens and filters: [${(await longTasks.jsonValue()).join(", ")}]`);
+});
+
+test("the terminal's echo", async ({ board, host, page }) => {
+  await board.open();
+  host.addTask("task", { status: "active" });
+  await expect(board.card("inFlight", "task")).toHaveAttribute("data-reason", "running");
+  await page.goto(`${host.url}/#/desk/workstation/task?terminal`);
+  await page.getByRole("button", { name: "Take the keyboard" }).click();
+  const times = await page.locator(".xterm-rows").evaluateHandle((rows) => {
+    const times: number[] = [];
+    let pressed = 0;
+    addEventListener("keydown", () => (pressed = performance.now()), true);
+    const note = () => rows.textContent.includes("z".repeat(times.length + 1)) && times.push(performance.now() - pressed);
+    new MutationObserver(note).observe(rows, { childList: true, subtree: true });
+    return times;
+  });
+  for (let n = 1; n <= 31; n++) {
+    await page.keyboard.press("z");
+    await page.waitForFunction(([times, n]) => times.length >= n, [times, n] as const);
+  }
+  console.log(`Key to its echo in the terminal's rows: ${median(await times.jsonValue()).toFixed(1)} ms`);
 });

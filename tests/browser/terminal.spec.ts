@@ -2,16 +2,28 @@ import { spawn } from "node:child_process";
 import { once } from "node:events";
 import fs from "node:fs";
 import { request } from "node:http";
+import type { Socket } from "node:net";
 import { join } from "node:path";
 
 import { type Page, expect } from "@playwright/test";
 
 import { expectAccessibleEverywhere } from "./accessible.ts";
 import { test } from "./fixtures.ts";
-import { BIN_DIR, Host } from "./host.ts";
+import { BIN_DIR, type Host } from "./host.ts";
 
 const typed = (host: Host) => fs.readFileSync(join(host.root, "project/typed"), "utf8");
 const paneSize = (host: Host) => host.tmux("list-panes", "-a", "-F", "#{pane_width}x#{pane_height}").trim();
+
+/** Asks for a terminal, and reads nothing from it. */
+function attach(host: Host, fiber: string, origin = host.url): Promise<{ status?: number; socket: Socket }> {
+  const headers = { origin, connection: "upgrade", upgrade: "websocket", "sec-websocket-version": "13", "sec-websocket-key": `${"A".repeat(22)}==` };
+  return new Promise((resolve) => {
+    request(`${host.url}/api/v1/terminal?fiber_id=${fiber}`, { headers, agent: false })
+      .on("response", (response) => resolve({ status: response.resume().statusCode, socket: response.socket }))
+      .on("upgrade", (response, socket) => resolve({ status: response.statusCode, socket: socket.pause() }))
+      .end();
+  });
+}
 
 async function answer(page: Page, words: string) {
   await page.getByRole("button", { name: "Take the keyboard" }).click();
@@ -27,6 +39,7 @@ test("a viewer neither types nor resizes until it takes the keyboard", async ({ 
   await expect(screen).toContainText("Which branch?");
   await expect(screen.getByText("branch")).toHaveCSS("color", "rgb(255, 160, 90)");
   await expectAccessibleEverywhere(page, "terminal");
+  await expect.poll(() => page.locator(".glass > div").evaluate((frame) => frame.scrollHeight - frame.clientHeight)).toBe(0);
 
   // The daemon must hold to this even for a client that does not.
   await page.evaluate(async () => {
@@ -67,33 +80,54 @@ test("the socket reaches only live workers, and only from the board", async ({ b
   host.addTask("task", { status: "active" });
   await expect(board.card("inFlight", "task")).toHaveAttribute("data-reason", "running");
   host.tmux("new-session", "-d", "-s", "private", "cat");
-  const status = (fiber: string, origin: string) =>
-    new Promise((resolve) => {
-      const headers = { origin, connection: "upgrade", upgrade: "websocket", "sec-websocket-version": "13", "sec-websocket-key": `${"A".repeat(22)}==` };
-      request(`${host.url}/api/v1/terminal?fiber_id=${fiber}`, { headers, agent: false })
-        .on("response", (response) => resolve(response.resume().statusCode))
-        .on("upgrade", (response, socket) => resolve(socket.destroy() && response.statusCode))
-        .end();
-    });
-  const asked = [status("task", host.url), status("task", "https://example.com"), status("draft", host.url), status("private", host.url)];
-  expect(await Promise.all(asked)).toEqual([101, 403, 409, 404]);
+  const asked = [attach(host, "task"), attach(host, "task", "https://example.com"), attach(host, "draft"), attach(host, "private")];
+  const answers = await Promise.all(asked);
+  expect(answers.map(({ status }) => status)).toEqual([101, 403, 409, 404]);
+
+  // With this setting, tmux moves the client of a session that ends to another.
+  await expect.poll(() => host.tmux("list-clients")).not.toBe("");
+  host.tmux("set-option", "-g", "detach-on-destroy", "off");
+  await board.card("inFlight", "task").getByRole("button", { name: "Pause" }).click();
+  await once(answers[0]!.socket.resume(), "end");
+  await expect.poll(() => host.tmux("list-clients")).toBe("");
 });
 
-test("another host's card is read, and its worker answered, from here", async ({ board, host, page }) => {
-  const peer = await Host.create("cluster");
-  try {
-    host.writeSettings("remotes", { defaults: { discover: false }, remotes: [{ name: peer.name, url: peer.url }] });
-    await peer.start();
-    await board.open();
-    peer.addTask("far", { status: "active", agent: "questioner", body: "Kept on the cluster." });
-    await board.card("inFlight", "far").getByRole("heading").click();
-    await expect(page.locator(".prose")).toHaveText("Kept on the cluster.");
-    await page.getByRole("link", { name: "Answer" }).click();
-    await answer(page, "main");
-    await expect.poll(() => typed(peer)).toBe("main\n");
-  } finally {
-    await peer.dispose();
-  }
+test("a flood ends on the right screen, though another viewer has stalled", async ({ board, host, page }) => {
+  await board.open();
+  host.write("idler", String.raw`read go; seq 2000000; printf '\033[?1049h\033[5;10Hat the 端\033[3;30r\033[7;1H'; touch done; exec cat`);
+  host.addTask("task", { status: "active" });
+  await board.card("inFlight", "task").getByRole("heading").click();
+  await page.getByRole("link", { name: "Terminal" }).click();
+  const stalled = await attach(host, "task");
+  await answer(page, "go");
+  await expect.poll(() => fs.existsSync(join(host.root, "project/done")), { timeout: 90_000 }).toBe(true);
+  const rows = page.locator(".xterm-rows > div");
+  await expect(rows.nth(4)).toHaveText("at the 端");
+  stalled.socket.destroy();
+
+  // A later viewer is put where the program left the screen.
+  await page.reload();
+  await answer(page, "here");
+  await expect(rows.nth(6)).toHaveText("here");
+  await expect(rows.nth(4)).toHaveText("at the 端");
+});
+
+test("another host's card is read, and its worker answered, from here", async ({ board, page, peer }) => {
+  await peer.start();
+  await board.open();
+  peer.addTask("far", { status: "active", agent: "questioner", body: "Kept on the cluster." });
+  await board.card("inFlight", "far").getByRole("heading").click();
+  await expect(page.locator(".prose")).toHaveText("Kept on the cluster.");
+  await page.getByRole("button", { name: "Edit" }).click();
+  await page.locator("[name=body]").fill("Edited from here.");
+  await page.getByRole("button", { name: "Save" }).click();
+  await expect.poll(() => peer.fiberText("far")).toContain("Edited from here.");
+  await page.getByRole("link", { name: "Answer" }).click();
+  await answer(page, "main");
+  await expect.poll(() => typed(peer)).toBe("main\n");
+  await page.locator("[data-panel]").getByRole("button", { name: "Pause" }).click();
+  await page.getByRole("link", { name: "Runs" }).click();
+  await expect(page.locator("[data-run=stopped]")).toBeVisible();
 });
 
 test("the demo's worker is answered in the browser", async ({ host, page }) => {

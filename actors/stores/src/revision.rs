@@ -106,17 +106,21 @@ fn merge_lines(was: &str, now: &str, current: &str) -> Result<String, String> {
 
 impl Location {
     /// Makes the edit from `was` to `now` in the fiber as it is under its lock: all of it, or none.
-    pub fn revise(&self, was: &Wording, now: &Wording) -> fiber::Result<Result<Wording, Clash>> {
+    pub fn revise(
+        &self,
+        was: &Wording,
+        now: &Wording,
+    ) -> fiber::Result<Result<Wording, Box<Clash>>> {
         let mut clash = None;
         let fiber = Editor::update(&self.path, &self.id, |draft| {
             let current = Wording::of(draft.fiber());
             let (merged, fields) = current.merge(was, now);
             if !fields.is_empty() {
-                clash = Some(Clash {
+                clash = Some(Box::new(Clash {
                     fields,
                     current,
                     merged,
-                });
+                }));
             } else if merged != current {
                 current.changes_to(merged).apply(draft)?;
                 draft.touch()?;

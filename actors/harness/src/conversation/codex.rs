@@ -32,8 +32,15 @@ fn part(item: &Value) -> Option<Part<'_>> {
         "function_call_output" | "custom_tool_call_output" => Part::Result {
             id,
             output: &item["output"],
-            failed: false,
+            failed: has_failed(item["output"].as_str().unwrap_or_default()),
         },
         _ => return None,
     })
+}
+
+/// A command's output follows a few lines about how it ran.
+fn has_failed(output: &str) -> bool {
+    let mut head = output.lines().take_while(|line| *line != "Output:");
+    head.find_map(|line| line.strip_prefix("Process exited with code "))
+        .is_some_and(|code| code != "0")
 }

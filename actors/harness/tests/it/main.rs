@@ -1,6 +1,7 @@
 //! Command lines, run by bash on a wrapper that prints what it was given.
 //! The real harnesses are tested in the workspace's `tests/`.
 
+mod conversation;
 mod state;
 
 use std::process::Command;

@@ -1,5 +1,7 @@
 //! The index following real files.
 
+mod revision;
+
 use std::path::{Path, PathBuf};
 use std::sync::Arc;
 use std::time::Duration;

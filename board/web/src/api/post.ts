@@ -12,10 +12,18 @@ export async function post(route: string, body: object): Promise<Outcome> {
       body: JSON.stringify(body),
       signal: AbortSignal.timeout(TIMEOUT_MS),
     });
-    const answer = (await response.json()) as { message?: string; reason?: string; error?: string };
+    const text = await response.text();
+    const answer: unknown = response.headers.get("content-type")?.includes("json") ? JSON.parse(text) : text;
     if (response.ok) return { ok: true, body: answer, revision: Number(response.headers.get("x-shuttle-revision")) };
-    return { ok: false, body: answer, reason: answer.message ?? answer.reason ?? answer.error ?? response.statusText };
+    return { ok: false, body: answer, reason: reasonIn(answer) ?? response.statusText };
   } catch {
     return { ok: false, reason: "The daemon did not answer. If it did get the request, the board will show it." };
   }
+}
+
+/** The sentence in a refusal, which some routes give as plain text. */
+export function reasonIn(answer: unknown): string | undefined {
+  if (typeof answer === "string") return answer.replace(/^\w+ exited 1: /, "").trim();
+  const { message, reason, error } = answer as Partial<Record<string, string>>;
+  return message ?? reason ?? error;
 }

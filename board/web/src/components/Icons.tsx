@@ -19,6 +19,7 @@ const GLYPHS = {
   add: ["M8 3.5v9M3.5 8h9"],
   go: ["M3 8h10M9 4l4 4-4 4"],
   command: ["M3.5 4.5 7 8l-3.5 3.5M9 11.5h4"],
+  note: ["M4 2.5h5l3 3v8H4ZM6.25 8h3.5M6.25 10.5h3.5"],
   more: ["M4.5 6.5 8 10l3.5-3.5"],
   close: ["M4.5 4.5l7 7M11.5 4.5l-7 7"],
 } satisfies Record<string, [string, string?]>;

@@ -18,15 +18,18 @@ interface Draft {
 
 const MARKER = /^(<{7} your edit|>{7} changed meanwhile)$/m;
 
-const storageKey = ({ origin, fiber }: Opened) => `draft:${origin}/${fiber}`;
 const toForm = (wording: Wording): Form => ({ ...wording, tags: wording.tags.join(", ") });
 
-export function hasDraft(opened: Opened): boolean {
-  return sessionStorage.getItem(storageKey(opened)) !== null;
+interface Props {
+  opened: Opened;
+  /** Where in the tab's storage the draft is kept. */
+  draftKey: string;
+  wording: Wording;
+  onDone: (saved?: Wording) => void;
 }
 
-export function Editor({ opened, wording, onDone }: { opened: Opened; wording: Wording; onDone: (saved?: Wording) => void }) {
-  const key = storageKey(opened);
+export function Editor({ opened, draftKey, wording, onDone }: Props) {
+  const [key] = useState(draftKey);
   const [draft, setDraft] = useState(
     () => (JSON.parse(sessionStorage.getItem(key) ?? "null") as Draft | null) ?? { was: wording, form: toForm(wording), clashes: [] },
   );

@@ -4,10 +4,12 @@ import { useState } from "preact/hooks";
 import type { Opened } from "../address";
 import type { Row } from "../api/types";
 import { type Schemas, url, useFetched } from "./api";
+import { Markdown, Place } from "./markdown/Markdown";
 import { Empty, Failure } from "./parts";
 
 const IMAGE = /\.(png|jpe?g|gif|webp|avif|svg)$/i;
-const FRAMED = /\.(html?|txt|log|json)$/i;
+const PAGE = /\.html?$/i;
+const LARGEST_TEXT = 500_000;
 
 export function Files({ opened, row, report }: { opened: Opened; row: Row | undefined; report: string | null | undefined }) {
   const { origin } = opened;
@@ -43,11 +45,25 @@ export function Files({ opened, row, report }: { opened: Opened; row: Row | unde
         <Failure text={info.value ? `${path} is no longer there` : info.failure} />
       ) : IMAGE.test(path) ? (
         <img src={address} alt={nameOf(path)} />
-      ) : FRAMED.test(path) ? (
+      ) : PAGE.test(path) ? (
         <iframe key={address} src={address} title={nameOf(path)} sandbox="allow-scripts" />
       ) : (
-        <Empty text="The board cannot show this kind of file. Download it to look." />
+        <TextFile key={address} origin={origin} path={path} size={info.value.size ?? 0} />
       )}
+    </div>
+  );
+}
+
+function TextFile({ origin, path, size }: { origin: string; path: string; size: number }) {
+  const isSmall = size <= LARGEST_TEXT;
+  const { value: text = "", failure } = useFetched<string>("/file", isSmall ? { origin, path } : undefined);
+  if (!isSmall || /[\0\ufffd]/.test(text)) return <Empty text="The board cannot show this file. Download it to look." />;
+  return (
+    <div class="scroll" tabIndex={0} role="region" aria-label="The file">
+      <Failure text={failure} />
+      <Place.Provider value={{ origin, dir: path.slice(0, path.lastIndexOf("/")) }}>
+        {/\.md$/i.test(path) ? <Markdown text={text} /> : <samp class="verbatim">{text}</samp>}
+      </Place.Provider>
     </div>
   );
 }

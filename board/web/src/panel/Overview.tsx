@@ -5,9 +5,10 @@ import type { Row } from "../api/types";
 import { Glyph, type GlyphName } from "../components/Icons";
 import { Prose } from "../components/Text";
 import type { Schemas } from "./api";
-import { Editor, hasDraft } from "./Editor";
+import { Editor } from "./Editor";
 import { Markdown, Place } from "./markdown/Markdown";
 import { Empty, Section } from "./parts";
+import { Properties } from "./Properties";
 
 interface Props {
   opened: Opened;
@@ -17,7 +18,9 @@ interface Props {
 }
 
 export function Overview({ opened, row, text, relatives }: Props) {
-  const [isEditing, setEditing] = useState(() => hasDraft(opened));
+  // Not by its address, which changes when a fiber gains a ULID.
+  const draftKey = `draft:${opened.origin}:${text.dir}:${text.id}`;
+  const [isEditing, setEditing] = useState(() => sessionStorage.getItem(draftKey) !== null);
   // A fiber that is no card has no row to announce a change, so what was saved is shown directly.
   const [wording, setWording] = useState(text.wording);
   useEffect(() => setWording(text.wording), [text]);
@@ -27,30 +30,31 @@ export function Overview({ opened, row, text, relatives }: Props) {
       setWording(saved);
       setEditing(false);
     };
-    return <Editor opened={opened} wording={wording} onDone={onDone} />;
+    return <Editor opened={opened} draftKey={draftKey} wording={wording} onDone={onDone} />;
   }
 
-  const { outcome, body, tags, due } = wording;
+  const { outcome, body } = wording;
   return (
-    <div class="scroll">
-      <Place.Provider value={place}>
-        {row && <Need opened={opened} row={row} />}
-        {outcome && (
-          <div class="outcome">
-            <Markdown text={outcome} />
-          </div>
-        )}
-        <div class="fields">
-          {due && <span>Due {due}</span>}
-          {tags.map((tag) => (
-            <span key={tag}>{tag}</span>
-          ))}
+    <div class="scroll overview">
+      <div>
+        <Place.Provider value={place}>
+          {row && <Need opened={opened} row={row} />}
+          {outcome && (
+            <div class="outcome">
+              <Markdown text={outcome} />
+            </div>
+          )}
+          {body ? <Markdown text={body} /> : <Empty text="It has no body yet. A worker reads the body as its brief." />}
+        </Place.Provider>
+      </div>
+      <div class="side">
+        <div>
+          <Properties opened={opened} row={row} wording={wording} />
           <button onClick={() => setEditing(true)}>Edit</button>
         </div>
-        {body ? <Markdown text={body} /> : <Empty text="It has no body yet. A worker reads the body as its brief." />}
-      </Place.Provider>
-      <Related title="Inside" origin={opened.origin} fibers={relatives?.children} />
-      <Related title="Linked from" origin={opened.origin} fibers={relatives?.backlinks} />
+        <Related title="Inside" origin={opened.origin} fibers={relatives?.children} />
+        <Related title="Linked from" origin={opened.origin} fibers={relatives?.backlinks} />
+      </div>
     </div>
   );
 }
@@ -70,7 +74,7 @@ function Need({ opened, row: { runtime, card } }: { opened: Opened; row: Row }) 
   );
 }
 
-const STATUS_GLYPHS: Record<string, GlyphName | undefined> = { active: "inFlight", closed: "tempered" };
+const STATUS_GLYPHS: Record<string, GlyphName | undefined> = { open: "drafts", active: "inFlight", closed: "tempered" };
 
 function Related({ title, origin, fibers }: { title: string; origin: string; fibers: Schemas["Relative"][] | undefined }) {
   if (!fibers?.length) return null;
@@ -79,10 +83,9 @@ function Related({ title, origin, fibers }: { title: string; origin: string; fib
       <ul class="list">
         {fibers.map(({ address, name, status }) => (
           <li key={address}>
-            <a href={hashOf({ origin, fiber: address })}>
-              <Glyph name={STATUS_GLYPHS[status ?? ""] ?? "drafts"} />
-              <b>{name}</b>
-              {status}
+            <a href={hashOf({ origin, fiber: address })} title={status ?? undefined}>
+              <Glyph name={STATUS_GLYPHS[status ?? ""] ?? "note"} />
+              {name}
             </a>
           </li>
         ))}

@@ -17,12 +17,16 @@ import { Conversation } from "./worker/Conversation";
 import { Runs } from "./worker/Runs";
 import { Thread } from "./worker/Thread";
 import "./panel.css";
+import "./overview.css";
 import "./worker/worker.css";
 
 const TABS = { "": "Overview", terminal: "Terminal", conversation: "Conversation", runs: "Runs", files: "Files" };
 
 export function Panel({ opened }: { opened: Opened }) {
-  const { rows, notice, awaySince } = useStore();
+  const { daemon, rows, peers, notice, awaySince } = useStore();
+  const isStale = peers.some((peer) => peer.host === opened.origin && peer.stale);
+  // The daemon takes a host that it does not know to be its own, where another fiber may have this id.
+  const isKnown = [daemon, ...peers].some((each) => each?.host === opened.origin);
   const dialog = useRef<HTMLDialogElement>(null);
   const isNamed = ({ origin, card, fiber }: Row) => origin === opened.origin && [card.address, fiber.id, fiber.slug].includes(opened.fiber);
   const named = [...rows.values()].filter((row) => row.card.address && isNamed(row));
@@ -47,16 +51,29 @@ export function Panel({ opened }: { opened: Opened }) {
       onClose={(event) => event.currentTarget.isConnected && open()}
       onPointerDown={(event) => event.target === event.currentTarget && open()}
     >
-      <Sheet key={`${opened.origin}/${opened.fiber}`} opened={opened} row={row} isAway={awaySince !== undefined} />
+      {isKnown ? (
+        <Sheet key={`${opened.origin}/${opened.fiber}`} opened={opened} row={row} isAway={awaySince !== undefined} isStale={isStale} />
+      ) : (
+        <div class="sheet">
+          <div class="head">
+            <p class="crumbs">{opened.origin}</p>
+            <Close />
+            <h2 id="panel-title">{opened.fiber}</h2>
+          </div>
+          {daemon && <Failure text={`this board knows no host called ${opened.origin}`} />}
+        </div>
+      )}
       <Toast notice={notice} />
     </dialog>
   );
 }
 
-function Sheet({ opened, row, isAway }: { opened: Opened; row: Row | undefined; isAway: boolean }) {
+function Sheet({ opened, row, isAway, isStale }: { opened: Opened; row: Row | undefined; isAway: boolean; isStale: boolean }) {
   const title = useRef<HTMLHeadingElement>(null);
-  const { value: text, failure } = useFetched<Schemas["FiberText"]>("/fiber/text", about(opened), [row, isAway, opened.tab]);
-  const { value: relatives } = useFetched<Schemas["Relatives"]>("/fiber/relatives", text && about(opened), [text?.id, text?.wording.body]);
+  const { value: text, failure } = useFetched<Schemas["FiberText"]>("/fiber/text", about(opened), [row, isAway, isStale, opened.tab]);
+  // Finding relatives reads the whole store, so an edit that leaves the links alone does not ask again.
+  const links = text?.wording.body.match(/\[\[[^[\]\n]*|\]\([^()\n]*/g)?.join();
+  const { value: relatives } = useFetched<Schemas["Relatives"]>("/fiber/relatives", text && about(opened), [text?.id, links]);
   useLayoutEffect(() => title.current?.focus(), []);
   const tab = opened.tab ?? "";
   const hasTab = (name: string) => name === tab || (name === "terminal" ? !!row?.runtime?.tmux_session : !!row || name === "" || name === "files");
@@ -73,9 +90,7 @@ function Sheet({ opened, row, isAway }: { opened: Opened; row: Row | undefined; 
           ))}
           <span>{text?.id.split("/").at(-1)}</span>
         </nav>
-        <button class="quiet" aria-label="Close" aria-keyshortcuts="Escape" onClick={() => open()}>
-          <Glyph name="close" />
-        </button>
+        <Close />
         <h2 id="panel-title" ref={title} tabIndex={-1}>
           {row?.fiber.name ?? (text?.wording.name || opened.fiber)}
         </h2>
@@ -99,7 +114,7 @@ function Sheet({ opened, row, isAway }: { opened: Opened; row: Row | undefined; 
           })}
         </nav>
       </div>
-      <Failure text={isAway ? "the daemon is away, so this may be out of date" : failure} />
+      <Failure text={isAway || isStale ? `${isAway ? "the daemon" : "its host"} is out of reach, so this may be out of date` : failure} />
       {tab === "terminal" ? (
         <LiveTerminal opened={opened} row={row} />
       ) : tab === "conversation" && row?.runtime?.surface === "app" ? (
@@ -117,15 +132,23 @@ function Sheet({ opened, row, isAway }: { opened: Opened; row: Row | undefined; 
   );
 }
 
+function Close() {
+  return (
+    <button class="quiet" aria-label="Close" aria-keyshortcuts="Escape" onClick={() => open()}>
+      <Glyph name="close" />
+    </button>
+  );
+}
+
 function Standing({ row }: { row: Row }) {
-  const { card } = row;
+  const { card, runtime } = row;
   const moves = openMoves(card.key);
   return (
     <div class="standing">
       <p>
         <Glyph name={columnOf(row)} />
         {COLUMNS[columnOf(row)].title}
-        {card.agent && <span>{card.agent}</span>}
+        {runtime && <span>{runtime.agent}</span>}
       </p>
       {USUAL_MOVES[card.column]
         .filter((target) => card.moves.includes(target))

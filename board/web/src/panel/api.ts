@@ -3,6 +3,7 @@ import { useEffect, useState } from "preact/hooks";
 
 import type { components } from "../../generated/schema";
 import type { Opened } from "../address";
+import { reasonIn } from "../api/post";
 
 export type Schemas = components["schemas"];
 export type Query = Record<string, string>;
@@ -23,8 +24,8 @@ export interface Fetched<T> {
 async function get<T>(address: string, signal: AbortSignal): Promise<Fetched<T>> {
   try {
     const response = await fetch(address, { signal });
-    const body: unknown = await response.json();
-    return response.ok ? { value: body as T } : { failure: (body as { reason?: string }).reason ?? response.statusText };
+    if (!response.ok) return { failure: reasonIn(await response.json()) ?? response.statusText };
+    return { value: (await (address.startsWith(url("/file", {})) ? response.text() : response.json())) as T };
   } catch {
     return { failure: "the daemon did not answer" };
   }

@@ -9,7 +9,7 @@ export function Failure({ text }: { text: string | undefined }) {
     <p class="why held" role="alert">
       <Glyph name="alert" />
       <span>
-        <Prose text={text.charAt(0).toUpperCase() + text.slice(1)} />
+        <Prose text={text.charAt(0).toUpperCase() + text.slice(1).replace(/(?<=\w)$/, ".")} />
       </span>
     </p>
   );

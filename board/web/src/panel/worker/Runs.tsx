@@ -23,6 +23,7 @@ export function Runs({ opened, row }: { opened: Opened; row: Row | undefined }) 
   const runs: (Pick<Run, "agent" | "started_at"> & Partial<Run>)[] = [...ended.value.records, ...(row?.runtime ? [row.runtime] : [])];
   if (runs.length === 0) return <Empty text="It has not run yet. Each run will be listed here, with its commits." />;
 
+  const last = row?.card.last_run;
   const entries = runs.map((run, index) => {
     const [from, until] = [index === 0 ? 0 : run.started_at, runs[index + 1]?.started_at ?? Infinity];
     return { run, number: index + 1, made: commits.value?.filter(({ at }) => at >= from && at < until) };
@@ -52,6 +53,7 @@ export function Runs({ opened, row }: { opened: Opened; row: Row | undefined }) 
                 </span>
               )}
             </p>
+            {last?.output && last.ended_at === run.ended_at && <samp class="crash verbatim">{last.output.trim()}</samp>}
             {made?.map((commit) => <Made key={commit.sha} origin={origin} commit={commit} />)}
           </section>
         ))}

@@ -30,13 +30,17 @@ export function Terminal({ opened }: { opened: Opened }) {
     if (!frame.current) return undefined;
     const emulator = createEmulator(frame.current);
     const { terminal } = emulator;
+    let isRedrawing = false;
     const onMessage = (data: string | ArrayBuffer) => {
       if (typeof data !== "string") {
-        terminal.write(new Uint8Array(data));
+        terminal.write(new Uint8Array(data), isRedrawing ? () => emulator.revealCursor() : undefined);
+        isRedrawing = false;
         return;
       }
       const message = JSON.parse(data) as Schemas["TerminalMessage"];
-      if (message.type === "size") emulator.setSize(message.columns, message.rows);
+      if (message.type !== "size") return;
+      emulator.setSize(message.columns, message.rows);
+      isRedrawing = true;
       setConnected(true);
     };
     const line = follow(url("/terminal", about(opened)), onMessage, () => setConnected(false));

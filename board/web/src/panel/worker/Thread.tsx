@@ -1,19 +1,18 @@
 /** An app worker's thread as it streams, with what it asks and a box to answer in. */
-import { useEffect, useState } from "preact/hooks";
+import { useEffect, useLayoutEffect, useState } from "preact/hooks";
 
 import type { Opened } from "../../address";
 import { post } from "../../api/post";
 import { follow } from "../../api/stream";
-import { Prose } from "../../components/Text";
 import { about, url } from "../api";
-import { Failure } from "../parts";
+import { Empty, Failure } from "../parts";
 import { type Items, type ThreadEvent, type Turn, itemsOf, remarksOf, withEvent } from "./items";
 import { Remarks } from "./Remarks";
 
 interface Standing {
   phase: string;
   detail: string | null;
-  approvals: { id: string; summary: string }[];
+  approvals: { id: string; summary: string; request: { method: string } }[];
 }
 
 type Message = { type: "alive" } | (Standing & ({ type: "snapshot"; turns: Turn[] } | { type: "event"; event: ThreadEvent }));
@@ -21,10 +20,15 @@ type Message = { type: "alive" } | (Standing & ({ type: "snapshot"; turns: Turn[
 const DECISIONS = { decline: "Decline", acceptForSession: "Allow for this session", accept: "Allow" };
 const PHASES: Record<string, string | undefined> = { working: "Working…", waiting: "Waiting for you", attention: "Needs you", limited: "At its usage limit" };
 
+/** Replies being written, which outlast a look at another tab or card. */
+const unsent = new Map<string, string>();
+
 export function Thread({ opened, link }: { opened: Opened; link: string | undefined }) {
   const [items, setItems] = useState<Items>(new Map());
   const [standing, setStanding] = useState<Standing>();
-  const [text, setText] = useState("");
+  const key = `${opened.origin}/${opened.fiber}`;
+  const [text, setText] = useState(unsent.get(key) ?? "");
+  useLayoutEffect(() => void unsent.set(key, text), [text]);
   const [failure, setFailure] = useState<string>();
   const [isBusy, setBusy] = useState(false);
   useEffect(() => {
@@ -55,12 +59,12 @@ export function Thread({ opened, link }: { opened: Opened; link: string | undefi
         {standing?.phase === "working" && <button onClick={() => void ask("/thread/interrupt", {})}>Interrupt</button>}
       </div>
       <Remarks remarks={[...items.values()].flatMap(remarksOf)} />
-      {standing?.approvals.map(({ id, summary }) => (
+      {standing?.approvals.map(({ id, summary, request }) => (
         <div key={id} class="approval" data-approval>
-          <p>
-            <Prose text={summary} />
-          </p>
-          <div class="actions">
+          {/* As it is, since the backticks that would mark code may be part of the command. */}
+          <samp>{summary}</samp>
+          {!request.method.endsWith("/requestApproval") && <Empty text="It needs more than a yes or a no. Answer in Codex, or with `shuttle attach`." />}
+          <div class="actions" hidden={!request.method.endsWith("/requestApproval")}>
             {Object.entries(DECISIONS).map(([decision, label]) => (
               <button
                 key={decision}
@@ -90,8 +94,6 @@ export function Thread({ opened, link }: { opened: Opened; link: string | undefi
           readOnly={isBusy}
           onInput={(event) => setText(event.currentTarget.value)}
           onKeyDown={(event) => {
-            // Escape would close the card, and take the words with it.
-            if (event.key === "Escape" && text) event.preventDefault();
             if (event.key !== "Enter" || event.shiftKey || event.isComposing) return;
             event.preventDefault();
             void reply();

@@ -8,7 +8,7 @@ const LARGEST_FONT = 13;
 const SMALLEST_FONT = 10;
 const THEME = {
   background: "#131417",
-  foreground: "#dfe0e5",
+  foreground: "#f4f5f8",
   cursor: "#959efa",
   selectionBackground: "#959efa55",
   red: "#f3948c",
@@ -42,9 +42,11 @@ export function createEmulator(frame: HTMLElement) {
     return [screen.width / terminal.cols / size, screen.height / terminal.rows / size] as const;
   };
   const fitFont = () => {
-    const [width, height] = cell();
-    const fitting = Math.min(frame.clientWidth / terminal.cols / width, frame.clientHeight / terminal.rows / height);
-    if (Number.isFinite(fitting)) terminal.options.fontSize = Math.max(SMALLEST_FONT, Math.min(LARGEST_FONT, Math.floor(fitting)));
+    // Cells are rounded to whole pixels, so each size is tried.
+    for (let size = LARGEST_FONT; size >= SMALLEST_FONT; size--) {
+      terminal.options.fontSize = size;
+      if (frame.scrollWidth <= frame.clientWidth && frame.scrollHeight <= frame.clientHeight) break;
+    }
   };
   const observer = new ResizeObserver(() => requestAnimationFrame(fitFont));
   observer.observe(frame, { box: "border-box" });
@@ -54,6 +56,11 @@ export function createEmulator(frame: HTMLElement) {
     setSize(columns: number, rows: number) {
       terminal.resize(columns, rows);
       fitFont();
+    },
+    /** In a frame that is shorter than the pane, the prompt would be out of sight. */
+    revealCursor() {
+      const bottom = (terminal.buffer.active.cursorY + 4) * cell()[1] * (terminal.options.fontSize ?? LARGEST_FONT);
+      frame.scrollTop = bottom - frame.clientHeight;
     },
     /** The pane that would fill the frame at the usual type size. */
     room() {

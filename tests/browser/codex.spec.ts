@@ -1,4 +1,4 @@
-/** An app worker: the pinned Codex's App Server, on the mock model. */
+/** The pinned Codex, on the mock model: as an app worker, and in a terminal. */
 import { spawn } from "node:child_process";
 import { once } from "node:events";
 import fs from "node:fs";
@@ -32,7 +32,8 @@ const test = base.extend<{ appServer: undefined }>({
         `model_providers.mock = { name = "mock", base_url = "${url}/v1", wire_api = "responses" }`,
       ];
       host.write("home/.codex/config.toml", settings.join("\n"));
-      const agents = [{ id: "careful", cli: "codex", wrapper: CODEX, extra_flags: "-a untrusted -s danger-full-access" }];
+      const agent = (id: string, approval: string) => ({ id, cli: "codex", wrapper: CODEX, extra_flags: `-a ${approval} -s danger-full-access` });
+      const agents = [agent("careful", "untrusted"), agent("bold", "never")];
       host.writeSettings("agents", { version: 1, builtins: "restrict", agents });
       // Its launcher may stay as the real program's parent, so it gets a group of its own.
       const server = spawn(CODEX, ["app-server", "--listen", "unix://"], { env: host.env, cwd: host.root, detached: true, stdio: "ignore" });
@@ -77,4 +78,22 @@ test("an app worker is approved and answered, and its transcript outlives it", a
   await expectAccessibleEverywhere(page, "conversation");
   await panel.getByRole("link", { name: "Runs" }).click();
   await expect(page.locator("[data-run=stopped]")).toContainText(/\d+ tokens in/);
+});
+
+test("a real harness is watched and typed to in the terminal, and its transcript is read", async ({ board, host, page }) => {
+  await board.open();
+  host.addTask("task", { name: "Speed up the export", status: "active", agent: "bold" });
+  await board.card("inFlight", "task").getByRole("heading").click();
+  await page.getByRole("link", { name: "Terminal" }).click();
+  const screen = page.locator(".xterm-rows");
+  await expect(screen).toContainText("The export now takes");
+  await page.getByRole("button", { name: "Take the keyboard" }).click();
+  await page.keyboard.type("Keep the old route");
+  await expect(screen).toContainText("Keep the old route");
+  await expectAccessibleEverywhere(page, "harness");
+
+  await page.getByRole("link", { name: "Conversation" }).click();
+  await expect(page.locator("[data-remark=agent]")).toHaveText("The export now takes 4 minutes.");
+  await page.locator("[data-panel]").getByRole("button", { name: "Pause" }).click();
+  await expect.poll(() => host.workers()).toEqual([]);
 });
