@@ -13,6 +13,8 @@ use serde_json::Value;
 const READ_TIMEOUT: Duration = Duration::from_secs(15);
 /// A launch may wait for a slow login profile, or for the worker that it replaces.
 const WRITE_TIMEOUT: Duration = Duration::from_secs(40);
+/// The daemon relays a peer's transcript, which may never end.
+const MAX_REPLY_MIB: u64 = 512;
 const ACCEPT_TIMEOUT: Duration = Duration::from_secs(5);
 
 /// Nothing listens at the daemon's address, so nothing was sent.
@@ -155,7 +157,12 @@ impl Client {
         let mut bytes = Vec::new();
         let sent = stream.write_all(request.as_bytes());
         // A refusal of an oversized request arrives while the writing fails, and says more.
-        let received = stream.read_to_end(&mut bytes);
+        let received = stream.take(MAX_REPLY_MIB << 20).read_to_end(&mut bytes);
+        if bytes.len() as u64 == MAX_REPLY_MIB << 20 {
+            bail!(
+                "the reply to {route} is past the limit of {MAX_REPLY_MIB} MiB; read it on its own host"
+            );
+        }
         let is_json = !["/lifecycle", "/transcript/raw"]
             .iter()
             .any(|other| route.starts_with(other));
