@@ -6,9 +6,10 @@ use axum::extract::{Request, State};
 use axum::http::{HeaderName, HeaderValue};
 use axum::middleware::Next;
 use axum::response::{IntoResponse, Response};
-use fleet::{Resource, Trust};
+use fleet::{Resource, Trust, Welcome};
 
 use crate::error::ApiError;
+use crate::listener::Connections;
 use crate::{Api, page};
 
 const CONTENT_SECURITY_POLICY: &str = "default-src 'none'; script-src 'self'; style-src 'self'; img-src 'self'; \
@@ -41,6 +42,13 @@ pub(crate) async fn guard(
     };
     let mut response = match fleet::check_request(&request, resource, trust) {
         Ok(caller) => {
+            if let Some(connections) = request.extensions_mut().get_mut::<Connections>() {
+                connections.welcome = Some(Welcome {
+                    caller: caller.clone(),
+                    settings: api.control.settings().clone(),
+                    tailnet,
+                });
+            }
             request.extensions_mut().insert(caller);
             next.run(request).await
         }

@@ -21,7 +21,7 @@ mod whereabouts;
 use std::sync::{Arc, OnceLock};
 
 use dispatch::Control;
-use fleet::{Fleet, Links, PeerGate};
+use fleet::{Fleet, Forwarder, Links, PeerGate};
 use jiff::Timestamp;
 use runtime::{Child, Supervisor, TreeView};
 
@@ -64,6 +64,7 @@ pub fn branch(
 ) -> Supervisor {
     let gate = PeerGate::default();
     let gatekeeper = gate.child(bound.policy);
+    let forwarder = Forwarder::new(control.settings().clone(), fleet.clone());
     let api = Arc::new(Api {
         feeds: Feeds::new(control.clone()),
         bound,
@@ -76,8 +77,11 @@ pub fn branch(
     });
     let listener = Child::task("listener", move |tasks| {
         tasks.spawn(note_readiness(api.clone()));
-        let (api, gate) = (api.clone(), gate.clone());
-        async move { listener::run(api.bound.acceptor()?, gate, routes::router(api), tasks).await }
+        let (api, gate, forwarder) = (api.clone(), gate.clone(), forwarder.clone());
+        async move {
+            let acceptor = api.bound.acceptor()?;
+            listener::run(acceptor, gate, forwarder, routes::router(api), tasks).await
+        }
     });
     Supervisor::rest_for_one("api")
         .child(gatekeeper)

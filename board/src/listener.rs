@@ -7,8 +7,9 @@ use std::sync::Arc;
 use std::time::Duration;
 
 use axum::{Extension, Router};
-use fleet::{PeerFacts, PeerGate, PeerRefused};
+use fleet::{Arrival, Forwarder, Peer, PeerFacts, PeerGate, PeerRefused, Welcome};
 use futures_util::FutureExt;
+use futures_util::future::OptionFuture;
 use hyper::server::conn::http1;
 use hyper::service::{Service, service_fn};
 use hyper_util::rt::{TokioIo, TokioTimer};
@@ -28,12 +29,23 @@ const ACCEPT_RETRY: Duration = Duration::from_millis(50);
 
 /// Every connection is one of these tasks, so none outlives the listener or the gate before it.
 #[derive(Clone)]
-pub(crate) struct Connections(Tasks<Infallible>);
+pub(crate) struct Connections {
+    tasks: Tasks<Infallible>,
+    /// Set for each request that is let in. The streams that it opens last no longer than this.
+    pub(crate) welcome: Option<Welcome>,
+}
 
 impl Connections {
     /// A panic costs one client its connection, and not everybody theirs.
     pub(crate) fn spawn(&self, connection: impl Future<Output = ()> + Send + 'static) {
-        self.0.spawn(async {
+        let withdrawn = OptionFuture::from(self.welcome.clone().map(Welcome::withdrawn));
+        let connection = async {
+            tokio::select! {
+                () = connection => {}
+                Some(()) = withdrawn => {}
+            }
+        };
+        self.tasks.spawn(async {
             if AssertUnwindSafe(connection).catch_unwind().await.is_err() {
                 tracing::error!("a connection was dropped after a panic");
             }
@@ -44,10 +56,14 @@ impl Connections {
 pub(crate) async fn run(
     acceptor: Acceptor,
     gate: PeerGate,
+    forwarder: Forwarder,
     router: Router,
     tasks: Tasks<Infallible>,
 ) -> Result<(), Failure> {
-    let connections = Connections(tasks);
+    let connections = Connections {
+        tasks: tasks.clone(),
+        welcome: None,
+    };
     let router = router.layer(Extension(connections.clone())).with_state(());
     let at_gate = Arc::new(Semaphore::new(UNADMITTED_LIMIT));
     let being_refused = Arc::new(Semaphore::new(UNADMITTED_LIMIT));
@@ -63,11 +79,19 @@ pub(crate) async fn run(
             }
         };
         let (gate, router, being_refused) = (gate.clone(), router.clone(), being_refused.clone());
+        let (forwarder, tasks) = (forwarder.clone(), tasks.clone());
         connections.spawn(async move {
             let verdict = gate.admit(peer).await;
             drop(place);
+            let verdict = match (verdict, &stream, peer) {
+                (Ok(facts), Stream::Left(tcp), Peer::Tcp { client, server }) => {
+                    let arrival = forwarder.trace(tcp, (client, server), &tasks).await;
+                    arrival.map(|arrival| (facts, arrival))
+                }
+                (verdict, ..) => verdict.map(|facts| (facts, Arrival::Plain)),
+            };
             match verdict {
-                Ok(facts) => serve(stream, facts, router).await,
+                Ok((facts, arrival)) => serve(stream, facts, arrival, router).await,
                 Err(refusal) => {
                     tracing::debug!(?peer, %refusal, "refused a connection");
                     let Ok(_place) = being_refused.try_acquire() else {
@@ -82,10 +106,11 @@ pub(crate) async fn run(
     }
 }
 
-async fn serve(stream: Stream, facts: PeerFacts, router: Router) {
+async fn serve(stream: Stream, facts: PeerFacts, arrival: Arrival, router: Router) {
     let router = TowerToHyperService::new(router);
     let service = service_fn(move |mut request: hyper::Request<hyper::body::Incoming>| {
         request.extensions_mut().insert(facts);
+        arrival.stamp(request.headers_mut());
         router.call(request)
     });
     let mut http = http1::Builder::new();

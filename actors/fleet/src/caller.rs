@@ -3,16 +3,18 @@
 //! A relay lends its clients the uid of whoever runs it, so the gate says nothing about them.
 
 use std::net::IpAddr;
+use std::sync::Arc;
 
 use config::{HostClass, HostConfig};
 use http::HeaderMap;
 use serde::Serialize;
+use stores::{LiveSettings, Settings};
 
 use crate::request::{is_relayed, single};
 use crate::tailnet::is_tailnet_address;
 use crate::{RequestRefused, Tailnet};
 
-const LOGIN: &str = "tailscale-user-login";
+pub(crate) const LOGIN: &str = "tailscale-user-login";
 
 /// On whose word a request was let in.
 #[derive(Clone, Debug, PartialEq, Eq, Serialize)]
@@ -36,6 +38,32 @@ pub struct Trust<'a> {
     pub host: &'a HostConfig,
     /// Absent while Tailscale is.
     pub tailnet: Option<&'a Tailnet>,
+}
+
+/// The grounds on which a caller was let in, which a later `host.json` may take away.
+#[derive(Clone)]
+pub struct Welcome {
+    pub caller: Caller,
+    pub settings: LiveSettings,
+    /// As it was then, so that a status that cannot be read ends nobody's stream.
+    pub tailnet: Option<Arc<Tailnet>>,
+}
+
+impl Welcome {
+    /// Waits until the caller's login or tag is off the lists.
+    pub async fn withdrawn(self) {
+        let is_withdrawn = |now: &Arc<Settings>| {
+            let (host, tailnet) = (&now.host, self.tailnet.as_deref());
+            match &self.caller {
+                Caller::TailnetUser { login } => !Trust { host, tailnet }.admits(login),
+                Caller::TailnetTag { tag } => {
+                    !host.admission.tailnet_tags.contains(&tag.to_lowercase())
+                }
+                Caller::Local | Caller::Proxied => false,
+            }
+        };
+        self.settings.subscribe().wait_for(is_withdrawn).await.ok();
+    }
 }
 
 /// The tailnet address that a relayed request came from.

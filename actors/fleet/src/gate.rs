@@ -39,6 +39,10 @@ pub enum PeerRefused {
     NoOwner,
     #[error("the owner of this connection cannot be looked up: {0}")]
     Unknown(String),
+    #[error(
+        "`tailscale serve --tcp` leads to this daemon's port and hides who is calling; turn it off, and use `tailscale serve --bg PORT`"
+    )]
+    ServedRaw,
     #[error("the daemon's gate is restarting; try again")]
     GateDown,
 }

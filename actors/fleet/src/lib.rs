@@ -9,6 +9,7 @@ mod caller;
 mod client;
 mod dial;
 mod discovery;
+mod forwarder;
 mod gate;
 mod links;
 mod members;
@@ -23,10 +24,11 @@ mod tailnet;
 pub mod tunnels;
 mod unix_socket;
 
-pub use caller::{Caller, Trust};
+pub use caller::{Caller, Trust, Welcome};
 pub use client::{Limits, RequestError};
 pub use dial::{Dialer, Duplex, PeerStream, Route, TailnetDial};
 pub use discovery::{Answers, Discovery, DiscoveryState, Found, Rejected, Round, Via};
+pub use forwarder::{Arrival, Forwarder};
 pub use gate::{Peer, PeerFacts, PeerGate, PeerRefused};
 pub use links::{
     About, Answer, Health, Link, LinkMessage, Links, PeerFeed, PeerRow, Peers, Topic, Transport,

@@ -1,7 +1,7 @@
 //! Keeps out web pages and proxies, whose connections are made by the user's own processes.
 
 use http::header::{CONTENT_LENGTH, CONTENT_TYPE, ORIGIN, TRANSFER_ENCODING};
-use http::{HeaderMap, HeaderValue, Request, StatusCode};
+use http::{HeaderMap, HeaderName, HeaderValue, Request, StatusCode};
 
 use crate::{Caller, Tailnet, Trust};
 
@@ -123,7 +123,11 @@ fn is_own_name(host: &str, caller: &Caller, trust: Trust) -> bool {
 
 /// Whether a proxy says that it passed the request on. A plain tunnel says nothing.
 pub fn is_relayed(headers: &HeaderMap) -> bool {
-    let has = |prefix| headers.keys().any(|name| name.as_str().starts_with(prefix));
+    headers.keys().any(is_relay_header)
+}
+
+pub(crate) fn is_relay_header(name: &HeaderName) -> bool {
+    let has = |prefix| name.as_str().starts_with(prefix);
     has("x-forwarded-") || has("forwarded") || has("tailscale-")
 }
 

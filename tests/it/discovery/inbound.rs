@@ -15,7 +15,7 @@ fn caller(tailnet: &Tailnet, from: &Sandbox, headers: &[(&str, &str)]) -> Value 
     reply.json()[key].take()
 }
 
-fn user(login: &str) -> Value {
+pub(super) fn user(login: &str) -> Value {
     json!({"kind": "tailnet_user", "login": login})
 }
 

@@ -2,6 +2,7 @@
 
 mod dialling;
 mod finding;
+mod forwarding;
 mod inbound;
 
 use e2e::{Sandbox, wait_for};

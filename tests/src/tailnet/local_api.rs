@@ -8,13 +8,10 @@ use hyper_util::rt::TokioIo;
 use tokio::net::{TcpStream, UnixStream};
 
 use super::serve::{carry, serve_http};
-use super::{Net, status};
+use super::{Net, loopback, status};
 
 pub(super) async fn serve(net: Net, name: String, stream: UnixStream) {
-    serve_http(stream, |request| {
-        std::future::ready(answer(&net, &name, request))
-    })
-    .await;
+    serve_http(stream, |request| answer(&net, &name, request)).await;
 }
 
 pub(super) async fn serve_proxy(net: Net, name: String, stream: TcpStream) {
@@ -36,7 +33,7 @@ fn header(request: &Request<Incoming>, name: &str) -> String {
     value.unwrap_or_default().to_owned()
 }
 
-fn answer(net: &Net, name: &str, request: Request<Incoming>) -> Response {
+async fn answer(net: &Net, name: &str, request: Request<Incoming>) -> Response {
     let has = |name| !header(&request, name).is_empty();
     let is_own_host = !has("host") || header(&request, "host") == "local-tailscaled.sock";
     if has("origin") || has("referer") || !is_own_host {
@@ -48,6 +45,20 @@ fn answer(net: &Net, name: &str, request: Request<Incoming>) -> Response {
             // Go sends all but a short reply in chunks.
             ([("transfer-encoding", "chunked")], Body::from(status)).into_response()
         }
+        "/localapi/v0/whois" => {
+            net.edit(name, |node| node.lookups += 1);
+            let mut query = request.uri().query().unwrap_or_default().split('&');
+            let Some(source) = query.find_map(|pair| pair.strip_prefix("addr=")) else {
+                return StatusCode::BAD_REQUEST.into_response();
+            };
+            match loopback::who_is(net, name, source).await {
+                Some(caller) => caller.to_string().into_response(),
+                None => (StatusCode::NOT_FOUND, "no match for IP:port\n").into_response(),
+            }
+        }
+        "/localapi/v0/serve-config" => loopback::serve_config(&net.node(name))
+            .to_string()
+            .into_response(),
         "/localapi/v0/dial" => dial(net, name, request),
         _ => StatusCode::NOT_FOUND.into_response(),
     }

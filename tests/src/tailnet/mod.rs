@@ -1,5 +1,5 @@
-//! A fake tailnet: a tailscaled for each sandbox, with the LocalAPI's `status` and `dial`, and
-//! `tailscale serve` in front of each daemon. It follows Tailscale 1.103's source. TLS is real.
+//! A fake tailnet: a tailscaled for each sandbox, with the LocalAPI's routes, forwarding to
+//! loopback, and `tailscale serve` in front of each daemon. It follows Tailscale 1.103's source. TLS is real.
 //!
 //! ```text
 //! let tailnet = Tailnet::new();
@@ -11,6 +11,7 @@
 
 mod authority;
 mod local_api;
+mod loopback;
 mod serve;
 mod status;
 
@@ -19,7 +20,7 @@ use std::net::{Ipv4Addr, TcpListener};
 use std::os::unix::fs::{DirBuilderExt, PermissionsExt};
 use std::os::unix::net::UnixListener;
 use std::path::PathBuf;
-use std::sync::Arc;
+use std::sync::{Arc, Mutex};
 use std::time::Duration;
 
 use config::Listen;
@@ -58,6 +59,15 @@ pub struct Node {
     pub certified_as: String,
     /// How many connections have been made to it.
     pub dials: usize,
+    /// A port that `serve --tcp` passes on to the same port of loopback.
+    pub serves_raw: Option<u16>,
+    /// How long after it has dialled loopback it records who the caller is.
+    pub record_delay: Duration,
+    /// How many times it has been asked who is behind a connection.
+    pub lookups: usize,
+    /// The node behind each connection that it forwards, by that connection's address.
+    records: BTreeMap<String, String>,
+    dial_socket: PathBuf,
 }
 
 /// What every node's tailscaled shares.
@@ -82,6 +92,7 @@ impl Net {
 pub struct Tailnet {
     net: Net,
     runtime: Runtime,
+    processes: Mutex<Vec<loopback::Process>>,
 }
 
 impl Tailnet {
@@ -94,6 +105,7 @@ impl Tailnet {
                 authority: Arc::new(Authority::new()),
             },
             runtime: runtime.expect("start a runtime"),
+            processes: Mutex::default(),
         }
     }
 
@@ -110,6 +122,8 @@ impl Tailnet {
         sandbox.set_env("SSL_CERT_FILE", roots);
         sandbox.set_env("SHUTTLE_HOST", name);
         let dns_name = format!("{name}-node.example.ts.net");
+        let socket = sandbox.tailscale_socket();
+        let [answers, dials] = ["answers", "dials"].map(|name| socket.with_file_name(name));
         self.net.nodes.send_modify(|nodes| {
             let node = Node {
                 certified_as: dns_name.clone(),
@@ -125,22 +139,29 @@ impl Tailnet {
                 serves: Some(Listen::Tcp(sandbox.port())),
                 is_funnelled: false,
                 dials: 0,
+                serves_raw: None,
+                record_delay: Duration::ZERO,
+                lookups: 0,
+                records: BTreeMap::new(),
+                dial_socket: dials.clone(),
             };
             nodes.insert(name.to_owned(), node);
         });
 
-        let socket = sandbox.tailscale_socket();
         let bind = || {
             std::fs::set_permissions(sandbox.env().home(), PermissionsExt::from_mode(0o755))?;
             let dir = socket.parent().expect("a socket has a directory");
             let mut dirs = std::fs::DirBuilder::new();
             dirs.recursive(true).mode(0o700).create(dir)?;
-            let listener = UnixListener::bind(&socket)?;
+            let listener = UnixListener::bind(&answers)?;
             listener.set_nonblocking(true)?;
             let _runtime = self.runtime.enter();
             tokio::net::UnixListener::try_from(listener)
         };
         let listener = bind().expect("bind tailscaled's socket");
+        let process = loopback::Process::start(&socket, &answers, &dials);
+        let mut processes = self.processes.lock().expect("list the processes");
+        processes.push(process.expect("start fake-tailscaled"));
         let (net, name) = (self.net.clone(), name.to_owned());
         self.runtime.spawn(async move {
             while let Ok((stream, _)) = listener.accept().await {
@@ -177,6 +198,14 @@ impl Tailnet {
     pub fn route(&self, from: &str, to: &str) -> u16 {
         let (net, from, to) = (self.net.clone(), from.to_owned(), to.to_owned());
         self.listen(move |stream| serve::carry(net.clone(), from.clone(), to.clone(), stream))
+    }
+
+    /// Gives a port that leads from one node to a port of another, whose tailscaled passes it on to loopback.
+    pub fn forward(&self, from: &str, to: &str, port: u16) -> u16 {
+        let (net, from, to) = (self.net.clone(), from.to_owned(), to.to_owned());
+        self.listen(move |stream| {
+            loopback::forward(net.clone(), from.clone(), to.clone(), port, stream)
+        })
     }
 
     fn listen<F: Future<Output = ()> + Send + 'static>(

@@ -12,9 +12,9 @@ use hyper::header::{HOST, HeaderMap};
 use hyper::{Request, StatusCode, client, server, upgrade};
 use hyper_util::rt::TokioIo;
 use tokio::io::copy_bidirectional;
-use tokio::net::{TcpStream, UnixStream};
+use tokio::net::UnixStream;
 
-use super::{Net, Node};
+use super::{Net, Node, loopback};
 
 /// Headers that a caller cannot supply for itself.
 const RESERVED: [&str; 9] = [
@@ -76,11 +76,7 @@ async fn forward(
 ) -> Result<Response, Box<dyn Error + Send + Sync>> {
     rewrite(request.headers_mut(), caller, node)?;
     let backend: PeerStream = match node.serves.as_ref().ok_or("serve is off")? {
-        Listen::Tcp(port) => {
-            let stream = TcpStream::connect(("127.0.0.1", *port)).await?;
-            stream.set_nodelay(true)?;
-            Box::new(stream)
-        }
+        Listen::Tcp(port) => Box::new(loopback::dial(node, *port).await?.0),
         Listen::Unix(path) => Box::new(UnixStream::connect(path).await?),
     };
     let (mut sender, connection) = client::conn::http1::handshake(TokioIo::new(backend)).await?;

@@ -8,6 +8,7 @@ use config::Authority;
 use http::header::{CONNECTION, CONTENT_LENGTH, HOST, UPGRADE};
 use http::{Request, Response, StatusCode, request};
 use hyper::body::{Bytes, Incoming};
+use serde::de::DeserializeOwned;
 use tokio::net::UnixStream;
 
 use super::{PeerStream, upgraded};
@@ -26,6 +27,21 @@ pub(crate) async fn status(socket: &Path, limits: Limits) -> io::Result<Bytes> {
         Ok(reply) if reply.status() == StatusCode::OK => Ok(reply.into_body()),
         Ok(reply) => Err(failure(socket, reply.status())),
         Err(error) => Err(failure(socket, error)),
+    }
+}
+
+/// Gets a route's JSON, or `None` for a 404.
+pub(crate) async fn look_up<T: DeserializeOwned>(
+    socket: &Path,
+    route: &str,
+    limits: Limits,
+) -> io::Result<Option<T>> {
+    let reply = send(socket, Request::get(format!("/localapi/v0/{route}")));
+    let reply = read_whole(reply, limits).await.map_err(io::Error::other)?;
+    match reply.status() {
+        StatusCode::OK => Ok(Some(serde_json::from_slice(reply.body())?)),
+        StatusCode::NOT_FOUND => Ok(None),
+        status => Err(io::Error::other(format!("it answers {status}"))),
     }
 }
 

@@ -18,6 +18,7 @@ use stores::LiveSettings;
 use tokio::io::{AsyncRead, AsyncWrite};
 use tokio::net::{TcpStream, UnixStream};
 
+pub(crate) use route::OWN_SOCKET;
 pub use route::{Route, TailnetDial};
 
 use crate::client::exchange;

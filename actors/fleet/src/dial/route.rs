@@ -11,7 +11,7 @@ use stores::Settings;
 use crate::unix_socket::WRITABLE_BY_OTHERS;
 
 /// Where a tailscaled that runs without root keeps its socket, under the home directory.
-const OWN_SOCKET: &str = ".local/state/tailscale/tailscaled.sock";
+pub(crate) const OWN_SOCKET: &str = ".local/state/tailscale/tailscaled.sock";
 
 #[derive(Clone, Debug, PartialEq, Eq)]
 pub enum Route {

@@ -15,12 +15,12 @@ const OWNED_STATES: [u8; 6] = [0x01, 0x04, 0x05, 0x08, 0x09, 0x0B];
 
 /// One socket, as the kernel describes it.
 #[derive(Debug, PartialEq, Eq)]
-struct Row {
+pub(crate) struct Row {
     local: SocketAddr,
     remote: SocketAddr,
     state: u8,
-    uid: u32,
-    inode: u64,
+    pub(crate) uid: u32,
+    pub(crate) inode: u64,
 }
 
 impl Row {
@@ -40,12 +40,17 @@ fn plain(address: SocketAddr) -> SocketAddr {
 ///
 /// A loopback connection has two sockets, so pass the *other* party's address as `local`.
 pub(crate) fn owner(local: SocketAddr, remote: SocketAddr) -> io::Result<Option<u32>> {
+    Ok(find(local, remote)?.map(|row| row.uid))
+}
+
+/// That socket, if a process holds it.
+pub(crate) fn find(local: SocketAddr, remote: SocketAddr) -> io::Result<Option<Row>> {
     // One hash lookup, however many sockets the host has. Some kernels and sandboxes lack it.
     #[cfg(target_os = "linux")]
     if let Ok(row) = netlink::find(plain(local), plain(remote)) {
-        return Ok(row.owner(local, remote));
+        return Ok(row.owner(local, remote).map(|_| row));
     }
-    proc_net::owner(local, remote)
+    proc_net::find(local, remote)
 }
 
 #[cfg(all(test, target_os = "linux"))]
@@ -69,7 +74,7 @@ mod tests {
             let both_ways = || {
                 [
                     owner(peer, server).unwrap(),
-                    proc_net::owner(peer, server).unwrap(),
+                    proc_net::find(peer, server).unwrap().map(|row| row.uid),
                 ]
             };
 

@@ -13,9 +13,9 @@ pub(crate) fn check_readable() -> io::Result<()> {
     File::open(IPV4_TABLE).map(drop)
 }
 
-pub(super) fn owner(local: SocketAddr, remote: SocketAddr) -> io::Result<Option<u32>> {
-    if let Some(uid) = search(BufReader::new(File::open(IPV4_TABLE)?), local, remote)? {
-        return Ok(Some(uid));
+pub(super) fn find(local: SocketAddr, remote: SocketAddr) -> io::Result<Option<Row>> {
+    if let Some(row) = search(BufReader::new(File::open(IPV4_TABLE)?), local, remote)? {
+        return Ok(Some(row));
     }
     // An IPv6 socket that dials an IPv4 address is listed only here.
     match File::open(IPV6_TABLE) {
@@ -26,10 +26,10 @@ pub(super) fn owner(local: SocketAddr, remote: SocketAddr) -> io::Result<Option<
 }
 
 /// Stops at the first match, as the kernel makes the table while it is read.
-fn search(table: impl BufRead, local: SocketAddr, remote: SocketAddr) -> io::Result<Option<u32>> {
+fn search(table: impl BufRead, local: SocketAddr, remote: SocketAddr) -> io::Result<Option<Row>> {
     for line in table.lines() {
-        if let Some(uid) = parse(&line?).and_then(|row| row.owner(local, remote)) {
-            return Ok(Some(uid));
+        if let Some(row) = parse(&line?).filter(|row| row.owner(local, remote).is_some()) {
+            return Ok(Some(row));
         }
     }
     Ok(None)
@@ -87,7 +87,8 @@ mod tests {
              2: {printed}:C350 {printed}:0FA0 {state:02X} 0:0 0:0 0 1001 0 {inode} 1\n"
         );
         let ip: IpAddr = ip.parse().unwrap();
-        search(table.as_bytes(), (ip, 50000).into(), (ip, 4000).into()).unwrap()
+        let row = search(table.as_bytes(), (ip, 50000).into(), (ip, 4000).into());
+        row.unwrap().map(|row| row.uid)
     }
 
     #[test]

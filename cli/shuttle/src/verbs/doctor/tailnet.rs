@@ -1,7 +1,7 @@
 //! How this host finds and reaches the others.
 
 use config::{HttpsRoute, Listen};
-use fleet::{Discovery, DiscoveryState, Route};
+use fleet::{Discovery, DiscoveryState, Forwarder, Route};
 use serde::Deserialize;
 use serde_json::Value;
 use stores::Settings;
@@ -68,11 +68,18 @@ pub(super) fn check_discovery(version: &Value, settings: &Settings, findings: &m
     }
 
     if let (true, Listen::Tcp(port)) = (report.userspace, &settings.host.listen) {
-        findings.advise(
-            CHECK,
-            format!("a tailscaled in userspace mode lets the tailnet reach port {port} without `serve`, and so with no check of the user"),
-            "In the tailnet's policy, allow other people no port of this node but 443.",
+        let fact = format!(
+            "a tailscaled in userspace mode lets the tailnet reach port {port} without `serve`"
         );
+        if Forwarder::socket(settings).exists() {
+            findings.well(CHECK, format!("{fact}; the daemon asks it who is calling"));
+        } else {
+            findings.advise(
+                CHECK,
+                format!("{fact}, and the daemon cannot ask it who is calling"),
+                "Name its socket as defaults.tailscale_socket in remotes.json.",
+            );
+        }
     }
 }
 
