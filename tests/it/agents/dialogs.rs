@@ -122,8 +122,13 @@ fn meets_a_usage_limit(agent: &str, words: &str) {
                 .screen(worker["tmux_session"].as_str().unwrap())
                 .contains("go-on")
         });
+        // Codex takes keys in quick succession for a paste, in which Enter is only a new line.
+        let mut last_key = std::time::Instant::now();
         wait_until("they are sent", || {
-            press(&sandbox, &worker, &["Enter"]);
+            if last_key.elapsed().as_millis() > 700 {
+                press(&sandbox, &worker, &["Enter"]);
+                last_key = std::time::Instant::now();
+            }
             mock.has_seen("go-on")
         });
     }
