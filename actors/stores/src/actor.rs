@@ -286,7 +286,7 @@ impl Watched {
             if dirs.is_empty() {
                 return;
             }
-            self.watch.add_branch(dirs);
+            self.watch.add_branch(&dirs);
             dirs = self.files.look_at(path);
         }
     }

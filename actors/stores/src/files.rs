@@ -284,16 +284,22 @@ impl Files {
             (known.map(|known| Known { stamp, ..known }), sighting.path)
         };
         let readings: Vec<_> = sightings.into_par_iter().map(read).collect();
-        for (known, path) in readings {
+        for (known, path) in &readings {
             let Some(known) = known else {
-                self.forget(&path);
+                self.forget(path);
                 continue;
             };
             let old = self.known.get(path.as_path());
             self.has_changed |= old.and_then(|old| old.entry.as_ref()) != known.entry.as_ref();
             self.duplicates
                 .take_if(|_| old.and_then(|old| old.key) != known.key);
-            self.known.insert(path.into(), known);
+            // Copied here, what is kept lies together, and does not pin the pages of the parsers' garbage.
+            let kept = old
+                .and_then(|old| old.entry.clone())
+                .filter(|old| Some(old) == known.entry.as_ref());
+            let entry = kept.or_else(|| known.entry.as_deref().map(Entry::copied));
+            self.known
+                .insert(path.as_path().into(), Known { entry, ..*known });
         }
     }
 
@@ -342,17 +348,13 @@ impl Files {
             }
         };
         let entry = shown.map(|(task, fiber)| {
-            let entry = Entry {
+            Arc::new(Entry {
                 task: Arc::new(task),
                 fiber,
                 root: root.clone(),
                 stamp: *stamp,
                 has_report: *has_report,
-            };
-            old_entry
-                .filter(|old| ***old == entry)
-                .cloned()
-                .unwrap_or_else(|| Arc::new(entry))
+            })
         });
         Some(Known {
             stamp: Some(digest(sighting.stamp)),

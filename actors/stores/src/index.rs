@@ -25,6 +25,15 @@ pub struct Entry {
 }
 
 impl Entry {
+    pub(crate) fn copied(&self) -> Arc<Self> {
+        Arc::new(Self {
+            task: Arc::new(Task::clone(&self.task)),
+            fiber: self.fiber.clone(),
+            root: self.root.clone(),
+            ..*self
+        })
+    }
+
     /// Whether it is this host's to show to the fleet.
     pub fn is_in_feed_of(&self, host: &str) -> bool {
         match self.task.host() {

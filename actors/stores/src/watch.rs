@@ -136,9 +136,9 @@ impl Watch {
     }
 
     /// inotify pays for each directory, so it is given the wanted ones alone, and no `.git`.
-    pub(crate) fn add_branch(&mut self, dirs: Vec<PathBuf>) {
+    pub(crate) fn add_branch(&mut self, dirs: &[PathBuf]) {
         if is_inotify() {
-            self.apply(dirs.into_iter().map(PathOp::watch_non_recursive).collect());
+            self.apply(dirs.iter().map(PathOp::watch_non_recursive).collect());
         }
     }
 

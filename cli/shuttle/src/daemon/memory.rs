@@ -11,10 +11,10 @@ use nix::libc;
 
 const TRIM_EVERY: Duration = Duration::from_secs(10);
 
-/// Call it before any thread starts.
-pub(super) fn share_one_arena() {
+/// Stops glibc from raising its thresholds after one large buffer. Call it before any thread starts.
+pub(super) fn fix_thresholds() {
     // SAFETY: it takes no pointer, and no other thread is allocating.
-    unsafe { libc::mallopt(libc::M_ARENA_MAX, 1) };
+    unsafe { libc::mallopt(libc::M_MMAP_THRESHOLD, 64 << 10) };
 }
 
 pub(super) fn trimmer() -> runtime::Child {
