@@ -10,7 +10,7 @@ use runtime::{Actor, ActorRef, Child, Failure, Handle, Reply, Supervisor, Tasks}
 use tokio::sync::watch;
 
 use crate::files::Files;
-use crate::{Index, Listing, LiveSettings, Pace, Watch};
+use crate::{Index, Listing, LiveSettings, Pace, Watch, bulk};
 
 const REFRESH_TIMEOUT: Duration = Duration::from_secs(5);
 /// Directories that are still appearing after this many looks are left to the audit.
@@ -227,7 +227,12 @@ impl StoreActor {
                 tokio::time::sleep(pace.wary).await;
                 waited += pace.wary;
             }
-            let walk = |store: Store| (store.walk_under(store.root(), Mounts::Skip), store);
+            let walk = |store: Store| {
+                (
+                    bulk::run(true, || store.walk_under(store.root(), Mounts::Skip)),
+                    store,
+                )
+            };
             let found = tasks.blocking(move || Store::open(&dir).map(walk)).await;
             Message::Audited(Box::new(found.map(|(walk, store)| (store, walk))))
         });

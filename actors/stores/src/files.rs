@@ -16,11 +16,12 @@ use lifecycle::Task;
 use rayon::prelude::*;
 
 use crate::duplicates::{Digest, Duplicates, digest, find_duplicates};
-use crate::{Entry, Listing};
+use crate::{Entry, Listing, bulk};
 
 pub(crate) const REPORT: &str = "report.html";
 /// The coarsest clock of any file system, in nanoseconds.
 const TICK: i128 = 2_000_000_000;
+const BULK: usize = 256;
 const FRONTMATTER_LIMIT: u64 = 1 << 20;
 
 /// Kept for every file of the store, so it is small.
@@ -186,7 +187,7 @@ impl Files {
             return Vec::new();
         };
         let is_whole = *dir == **root;
-        let mut walk = store.walk_under(dir, Mounts::Skip);
+        let mut walk = bulk::run(is_whole, || store.walk_under(dir, Mounts::Skip));
         // What could not be listed may still be there.
         if walk.errors.is_empty() || !walk.dirs.is_empty() {
             for path in self.vanished(dir, &walk) {
@@ -283,7 +284,9 @@ impl Files {
             let stamp = (age.abs() >= TICK).then(|| digest(sighting.stamp));
             (known.map(|known| Known { stamp, ..known }), sighting.path)
         };
-        let readings: Vec<_> = sightings.into_par_iter().map(read).collect();
+        let readings: Vec<_> = bulk::run(sightings.len() > BULK, || {
+            sightings.into_par_iter().map(read).collect()
+        });
         for (known, path) in &readings {
             let Some(known) = known else {
                 self.forget(path);

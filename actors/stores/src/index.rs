@@ -25,9 +25,15 @@ pub struct Entry {
 }
 
 impl Entry {
+    /// A copy that shares none of the memory which was allocated in reading it.
     pub(crate) fn copied(&self) -> Arc<Self> {
+        let key =
+            Key::try_from(self.task.key.to_string()).unwrap_or_else(|_| self.task.key.clone());
         Arc::new(Self {
-            task: Arc::new(Task::clone(&self.task)),
+            task: Arc::new(Task {
+                key,
+                ..Task::clone(&self.task)
+            }),
             fiber: self.fiber.clone(),
             root: self.root.clone(),
             ..*self

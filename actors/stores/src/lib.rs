@@ -4,6 +4,7 @@
 //! workers.
 
 mod actor;
+mod bulk;
 mod duplicates;
 mod files;
 mod index;

@@ -11,10 +11,13 @@ use nix::libc;
 
 const TRIM_EVERY: Duration = Duration::from_secs(10);
 
-/// Stops glibc from raising its thresholds after one large buffer. Call it before any thread starts.
-pub(super) fn fix_thresholds() {
-    // SAFETY: it takes no pointer, and no other thread is allocating.
-    unsafe { libc::mallopt(libc::M_MMAP_THRESHOLD, 64 << 10) };
+/// Has large buffers unmapped, and small ones merged, as they are freed. Call it before any thread starts.
+pub(super) fn free_eagerly() {
+    // SAFETY: they take no pointer, and no other thread is allocating.
+    unsafe {
+        libc::mallopt(libc::M_MMAP_THRESHOLD, 64 << 10);
+        libc::mallopt(libc::M_MXFAST, 0);
+    }
 }
 
 pub(super) fn trimmer() -> runtime::Child {

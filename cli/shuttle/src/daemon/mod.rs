@@ -23,7 +23,7 @@ const ASYNC_THREADS: usize = 2;
 /// Runs until a signal stops it or the tree gives up. Workers outlive it either way.
 pub(crate) fn run(env: &Env) -> Result<()> {
     #[cfg(target_env = "gnu")]
-    memory::fix_thresholds();
+    memory::free_eagerly();
     log::init(env)?;
     Tmux::require(env)?;
     // Dropped last, so that the next daemon finds the socket free.
