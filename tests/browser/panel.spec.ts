@@ -123,6 +123,7 @@ test("an edit that meets a worker's edit loses neither", async ({ board, host, p
   rewrite("Status", "Status\nHalf done");
   rewrite("Begun.", "Halfway.");
   await page.keyboard.press("Escape");
+  await expect(page).toHaveURL(/#desk$/);
   await expect(body).toBeHidden();
   const uid = "01ARZ3NDEKTSV4RRFFQ69G5FAV";
   rewrite("name:", `id: ${uid}\nname:`);

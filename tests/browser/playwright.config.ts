@@ -16,6 +16,7 @@ export default defineConfig({
   fullyParallel: true,
   forbidOnly: true,
   reporter: "list",
+  retries: Number(process.env.TEST_RETRIES ?? 0),
   timeout: 120_000,
   expect: { timeout: 30_000 },
   use: { viewport: { width: 1440, height: 900 }, launchOptions: { executablePath: findChromium() } },

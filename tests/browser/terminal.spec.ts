@@ -27,6 +27,7 @@ function attach(host: Host, fiber: string, origin = host.url): Promise<{ status?
 
 async function answer(page: Page, words: string) {
   await page.getByRole("button", { name: "Take the keyboard" }).click();
+  await expect(page.getByRole("textbox", { name: "Terminal input" })).toBeFocused();
   await page.keyboard.type(`${words}\n`);
 }
 
