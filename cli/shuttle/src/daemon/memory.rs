@@ -11,12 +11,19 @@ use nix::libc;
 
 const TRIM_EVERY: Duration = Duration::from_secs(10);
 
-/// Has large buffers unmapped, and small ones merged, as they are freed. Call it before any thread starts.
+/// Has memory returned as it is freed. Call it before any thread starts.
 pub(super) fn free_eagerly() {
-    // SAFETY: they take no pointer, and no other thread is allocating.
-    unsafe {
-        libc::mallopt(libc::M_MMAP_THRESHOLD, 64 << 10);
-        libc::mallopt(libc::M_MXFAST, 0);
+    let settings = [
+        // With fewer, the threads of a scan wait on each other.
+        (libc::M_ARENA_MAX, 4),
+        (libc::M_MMAP_THRESHOLD, 64 << 10),
+        (libc::M_MXFAST, 0),
+        (libc::M_TOP_PAD, 0),
+        (libc::M_TRIM_THRESHOLD, 8 << 10),
+    ];
+    for (setting, value) in settings {
+        // SAFETY: it takes no pointer, and no other thread is allocating.
+        unsafe { libc::mallopt(setting, value) };
     }
 }
 
