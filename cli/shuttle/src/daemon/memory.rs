@@ -18,7 +18,7 @@ pub(super) fn free_eagerly() {
         (libc::M_ARENA_MAX, 4),
         (libc::M_MMAP_THRESHOLD, 64 << 10),
         (libc::M_MXFAST, 0),
-        (libc::M_TOP_PAD, 0),
+        (libc::M_TOP_PAD, 32 << 10),
         (libc::M_TRIM_THRESHOLD, 8 << 10),
     ];
     for (setting, value) in settings {
