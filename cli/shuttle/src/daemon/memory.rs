@@ -14,11 +14,9 @@ const TRIM_EVERY: Duration = Duration::from_secs(10);
 /// Has memory returned as it is freed. Call it before any thread starts.
 pub(super) fn free_eagerly() {
     let settings = [
-        // With fewer, the threads of a scan wait on each other.
-        (libc::M_ARENA_MAX, 4),
         (libc::M_MMAP_THRESHOLD, 64 << 10),
         (libc::M_MXFAST, 0),
-        (libc::M_TOP_PAD, 32 << 10),
+        (libc::M_TOP_PAD, 0),
         (libc::M_TRIM_THRESHOLD, 8 << 10),
     ];
     for (setting, value) in settings {
