@@ -22,7 +22,7 @@ fn script(steps: Value) -> Value {
 
 /// The feed's account of the task's worker.
 fn runtime(sandbox: &Sandbox) -> Value {
-    sandbox.get("/fibers?shuttle=true").ok()["fibers"][0]["runtime"].take()
+    sandbox.get("/fibers?shuttle=true").ok()["fibers"][0]["runtime"].clone()
 }
 
 /// Waits for the daemon to show a phase whose reason has `words`, and returns the worker.
