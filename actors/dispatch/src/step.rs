@@ -57,6 +57,12 @@ impl Site {
                 Ok(())
             }
             Todo::Amend(record) => {
+                // A verb writes the fiber and the record, and the index may have shown only the second.
+                if let Some(task) = &step.task
+                    && Location::of(task).read()? != **task
+                {
+                    return Err(Error::Stale);
+                }
                 let forgets_close = record.run.as_ref().is_some_and(|run| run.closing.is_none());
                 if let Some(run) = step
                     .record
@@ -97,5 +103,48 @@ pub(crate) fn lock_unchanged(task: &Task) -> Result<LockedTask, Error> {
         Ok(fiber)
     } else {
         Err(Error::Stale)
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use std::sync::Arc;
+
+    use lifecycle::Record;
+    use stores::Settings;
+
+    use super::*;
+
+    #[test]
+    fn a_record_is_not_amended_on_an_old_reading_of_its_fiber() {
+        let home = tempfile::tempdir().unwrap();
+        let home = home.path().canonicalize().unwrap();
+        let site = Site::new(Arc::new(
+            Settings::load(config::Env::with_home(&home)).unwrap(),
+        ));
+        let location = Location {
+            id: "task".to_owned(),
+            path: home.join("task.md"),
+            store: home.into(),
+        };
+        let step_at = |status: &str| {
+            std::fs::write(&location.path, format!("---\nstatus: {status}\n---\n")).unwrap();
+            let task = location.read().unwrap();
+            let todo = Todo::Amend(Box::new(Record {
+                crashes: 1,
+                ..Record::default()
+            }));
+            Step {
+                key: task.key.clone(),
+                task: Some(Arc::new(task)),
+                record: Arc::default(),
+                todo,
+            }
+        };
+        let (old, current) = (step_at("active"), step_at("closed"));
+
+        assert!(matches!(site.perform(&old), Err(Error::Stale)));
+        site.perform(&current).unwrap();
+        assert_eq!(site.records.read(&current.key).unwrap().crashes, 1);
     }
 }

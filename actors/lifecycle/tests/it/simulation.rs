@@ -214,7 +214,7 @@ impl Sim {
                 doc.edit(&conclude_orphan(&doc.task(), self.now));
                 None
             }
-            (Todo::Amend(amended), _) => {
+            (Todo::Amend(amended), _) if is_unchanged => {
                 *record = (**amended).clone();
                 None
             }
