@@ -9,8 +9,9 @@ use std::{
     time::Duration,
 };
 
-use futures_util::FutureExt;
+use futures_util::{FutureExt, future::BoxFuture};
 use ractor::{Actor, ActorCell, ActorRef, ActorRuntime, SupervisionEvent};
+use tokio::task::AbortHandle;
 use tokio_util::{sync::CancellationToken, task::TaskTracker};
 use tracing::{Instrument, Span};
 
@@ -146,21 +147,35 @@ impl Life {
         self.ended.cancel();
     }
 
+    /// Runs `work` until the actor is killed, and kills the actor if it fails.
+    pub(crate) fn spawn(
+        self: Arc<Self>,
+        work: BoxFuture<'static, Result<(), Failure>>,
+    ) -> AbortHandle {
+        let task = self.dependents.clone().spawn(async move {
+            if let Some(Err(_)) = self.killed.run_until_cancelled(self.guard(work)).await {
+                self.killed.cancel();
+            }
+        });
+        task.abort_handle()
+    }
+
     /// Runs the user's code in the actor's span, and records its error or panic as the exit.
-    pub(crate) async fn guard<T>(
+    ///
+    /// As an `async fn` it would hold `work` twice.
+    fn guard<T>(
         &self,
         work: impl Future<Output = Result<T, Failure>>,
-    ) -> Result<T, Failure> {
-        let caught = AssertUnwindSafe(work)
-            .catch_unwind()
-            .instrument(self.span.clone())
-            .await;
-        let result = caught.unwrap_or_else(|panic| {
-            let formatted = panic.downcast_ref::<String>().map(String::as_str);
-            let message = formatted.or(panic.downcast_ref::<&str>().copied());
-            Err(format!("panicked: {}", message.unwrap_or("no message")).into())
-        });
-        result.inspect_err(|error| self.record(Exit::Abnormal(error.to_string())))
+    ) -> impl Future<Output = Result<T, Failure>> {
+        let running = AssertUnwindSafe(work).catch_unwind();
+        running.instrument(self.span.clone()).map(|caught| {
+            let result = caught.unwrap_or_else(|panic| {
+                let formatted = panic.downcast_ref::<String>().map(String::as_str);
+                let message = formatted.or(panic.downcast_ref::<&str>().copied());
+                Err(format!("panicked: {}", message.unwrap_or("no message")).into())
+            });
+            result.inspect_err(|error| self.record(Exit::Abnormal(error.to_string())))
+        })
     }
 
     pub(crate) fn record(&self, exit: Exit) {

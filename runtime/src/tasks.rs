@@ -2,6 +2,7 @@
 
 use std::{sync::Arc, time::Duration};
 
+use futures_util::FutureExt;
 use ractor::Message;
 use tokio::{sync::watch, task::AbortHandle, time::sleep};
 
@@ -37,10 +38,7 @@ impl<M: Message> Tasks<M> {
 
     /// Runs `work` beside the actor.
     pub fn spawn(&self, work: impl Future<Output = ()> + Send + 'static) -> Task {
-        self.try_spawn(async {
-            work.await;
-            Ok(())
-        })
+        self.try_spawn(work.map(Ok))
     }
 
     /// Runs `work` beside the actor, and fails the actor with its error.
@@ -48,13 +46,8 @@ impl<M: Message> Tasks<M> {
         &self,
         work: impl Future<Output = Result<(), Failure>> + Send + 'static,
     ) -> Task {
-        let life = self.life.clone();
-        let task = self.life.dependents.spawn(async move {
-            if let Some(Err(_)) = life.killed.run_until_cancelled(life.guard(work)).await {
-                life.killed.cancel();
-            }
-        });
-        Task(task.abort_handle())
+        // Unboxed, it would be stored again in each future that wraps it.
+        Task(self.life.clone().spawn(Box::pin(work)))
     }
 
     /// Runs `work` beside the actor, and sends the actor its result.
