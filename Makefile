@@ -5,7 +5,7 @@ PREFIX ?= $(HOME)/.local
 PROGRAMS := -p felt-cli -p shuttle-cli
 NEED := .ci/install-missing
 
-.PHONY: bench bench-board build demo install test test-browser test-system test-build harnesses lint
+.PHONY: bench bench-board build demo install test test-browser test-system test-build harnesses hot-code lint
 
 build:
 	cargo build --locked --release $(PROGRAMS)
@@ -48,6 +48,13 @@ bench: build
 bench-board: build tests/browser/node_modules/.package-lock.json
 	@$(NEED) chromium
 	E2E_BIN_DIR="$(TARGET_DIR)/release" npm --prefix tests/browser run bench
+
+# Rewrites the list that cli/shuttle/build.rs reads. Run it when the daemon's idle memory has crept up.
+hot-code:
+	@$(NEED) tmux valgrind
+	CARGO_PROFILE_RELEASE_STRIP=false cargo build --locked --release $(PROGRAMS)
+	cargo build --locked -p e2e --bin bench
+	E2E_BIN_DIR="$(TARGET_DIR)/release" "$(TARGET_DIR)/debug/bench" --fibers 2000 --hot-code cli/shuttle/hot-code.txt
 
 test-build:
 	@$(NEED) tmux git curl procps chromium

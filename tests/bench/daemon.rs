@@ -110,6 +110,17 @@ impl Rig {
         }
     }
 
+    /// Starts them, reads the board once, and says how many they are.
+    pub(crate) fn fill_with_quiet_workers(&mut self) -> usize {
+        let ids = self.take(QUIET_WORKERS);
+        self.until_started(ids.len(), |rig| rig.arm_by_hand(&ids));
+        wait_until("the daemon has them all", || {
+            self.sandbox.get("/state").ok()["claimed_count"] == ids.len()
+        });
+        self.sandbox.get("/fibers/composite").ok();
+        ids.len()
+    }
+
     fn pause(&self, ids: &[String]) {
         ids.iter()
             .for_each(|id| drop(self.sandbox.shuttle(["pause", id]).ok()));
@@ -337,17 +348,11 @@ pub(crate) fn edits_streamed(rig: &Rig, board: &Sandbox) -> Vec<Duration> {
 pub(crate) fn measure_idle(spec: &Spec) {
     let mut rig = Rig::new(spec);
     let daemon = rig.sandbox.start_daemon();
-    let ids = rig.take(QUIET_WORKERS);
-    rig.until_started(ids.len(), |rig| rig.arm_by_hand(&ids));
-    wait_until("the daemon has them all", || {
-        rig.sandbox.get("/state").ok()["claimed_count"] == ids.len()
-    });
-    rig.sandbox.get("/fibers/composite").ok();
+    let workers = rig.fill_with_quiet_workers();
     std::thread::sleep(Duration::from_secs(5));
 
     heading(&format!(
-        "The daemon at rest ({spec}; {} quiet workers, for a minute)",
-        ids.len()
+        "The daemon at rest ({spec}; {workers} quiet workers, for a minute)"
     ));
     let pid = daemon.pid().to_string();
     let before = cpu_seconds(&rig.sandbox, &pid);

@@ -3,6 +3,7 @@
 mod daemon;
 mod felt;
 mod fleet;
+mod hot_code;
 mod mesh;
 mod messages;
 mod store;
@@ -27,6 +28,9 @@ struct Args {
     messages: usize,
     #[command(flatten)]
     mesh: mesh::Spec,
+    /// Measure nothing, and list here the functions that every daemon runs
+    #[arg(long, value_name = "FILE")]
+    hot_code: Option<PathBuf>,
 }
 
 #[derive(Clone, Copy, PartialEq, ValueEnum)]
@@ -45,6 +49,9 @@ enum Table {
 
 fn main() {
     let args = Args::parse();
+    if let Some(file) = &args.hot_code {
+        return hot_code::list(&args.store, file);
+    }
     let tables = if args.tables.is_empty() {
         Table::value_variants()
     } else {
