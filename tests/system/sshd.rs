@@ -3,7 +3,7 @@
 use std::os::unix::fs::symlink;
 use std::process::Child;
 
-use e2e::{Sandbox, binary, find_program, wait_until, workspace_root};
+use e2e::{Sandbox, binary, find_program, wait_until};
 use harness::quote;
 
 /// In its own mount namespace it sees no account and no home of the machine's, and logs no login there.
@@ -31,9 +31,9 @@ impl Sshd {
 
         let bin = far.env().home().join(".local/bin");
         std::fs::create_dir_all(&bin).unwrap();
-        symlink(binary("shuttle"), bin.join("shuttle")).unwrap();
-        let launch = workspace_root().join("cli/shuttle/shuttle-launch");
-        symlink(launch, bin.join("shuttle-launch")).unwrap();
+        for name in ["shuttle", "shuttle-launch"] {
+            symlink(binary(name), bin.join(name)).unwrap();
+        }
         let variables = far
             .env()
             .vars()

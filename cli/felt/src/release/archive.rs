@@ -13,7 +13,7 @@ use sha2::{Digest, Sha256};
 use super::{CHECKSUMS, Release, Source};
 use crate::system::stdout_of;
 
-const PROGRAMS: [&str; 2] = ["felt", "shuttle"];
+const PROGRAMS: [&str; 3] = ["felt", "shuttle", "shuttle-launch"];
 const MAX_PACKED_BYTES: u64 = 256 << 20;
 const MAX_UNPACKED_BYTES: u64 = 1 << 30;
 

@@ -1,4 +1,4 @@
-//! Finding, checking and unpacking a release. `docs/plugin.md` gives the layout.
+//! Finding, checking and unpacking a release. `docs/installing.md` gives the layout.
 
 mod archive;
 mod cargo;

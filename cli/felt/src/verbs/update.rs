@@ -7,7 +7,7 @@ use semver::Version;
 
 use crate::release::{CargoInstall, Release, Source};
 use crate::system::{at, own_path, stdout_of};
-use crate::{Context, note};
+use crate::{Context, note, warn};
 
 /// Replace felt, and shuttle beside it, with the newest release
 ///
@@ -89,13 +89,22 @@ fn install(source: &Source, release: &Release, felt: &Path, context: &mut Contex
     for (name, _) in programs {
         release.try_out(&staged.path().join(name))?;
     }
-    for (name, path) in programs {
+    // It has no version to be asked for.
+    let launch = ("shuttle-launch", &*dir.join("shuttle-launch"));
+    let launch = (has_shuttle && staged.path().join(launch.0).exists()).then_some(&launch);
+    for (name, path) in launch.into_iter().chain(programs) {
         std::fs::read(staged.path().join(name))
             .and_then(|bytes| fiber::fs::replace(path, &bytes, 0o755))
             .map_err(at(path))?;
         context
             .out
             .line(format!("Updated {} to {}", path.display(), release.version));
+    }
+    let man = dir.with_file_name("share/man/man1");
+    for (name, path) in programs {
+        if man.join(format!("{name}.1")).exists() {
+            stdout_of(Command::new(path).arg("man").arg(&man)).map_or_else(warn, drop);
+        }
     }
     if has_shuttle {
         context.out.line(

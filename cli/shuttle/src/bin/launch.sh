@@ -1,5 +1,5 @@
-#!/bin/sh
-# Starts the shuttle daemon if it is down, and keeps it up. A hub runs this over ssh.
+# shellcheck shell=sh
+# Starts the shuttle daemon if it is down, and keeps it up. $0 is the path of shuttle-launch.
 set -eu
 
 bin=$(cd "$(dirname "$0")" && pwd)
