@@ -4,8 +4,12 @@ TARGET_DIR := $(abspath $(or $(CARGO_TARGET_DIR),target))
 PREFIX ?= $(HOME)/.local
 PROGRAMS := -p felt-cli -p shuttle-cli
 NEED := .ci/install-missing
+# The page itself, and a tool that builds it and is not in it.
+PAGE_EXEMPT := [name=shuttle-board], [name^=lightningcss]
+PAGE_LICENCES := [license=MIT], [license=ISC], [license=BSD-2-Clause], [license=BSD-3-Clause], [license=Apache-2.0]
 
 .PHONY: bench bench-board build demo install test test-browser test-system test-build harnesses hot-code lint
+.PHONY: dist docs lint-packages test-packages uninstall
 
 build:
 	cargo build --locked --release $(PROGRAMS)
@@ -18,13 +22,30 @@ demo:
 
 install: build
 	@$(NEED) tmux git
-	install -d "$(DESTDIR)$(PREFIX)/bin"
-	install "$(TARGET_DIR)/release/felt" "$(TARGET_DIR)/release/shuttle" cli/shuttle/shuttle-launch "$(DESTDIR)$(PREFIX)/bin"
-	@case ":$$PATH:" in *":$(PREFIX)/bin:"*) ;; *) echo "Add $(PREFIX)/bin to your PATH.";; esac
+	FROM="$(TARGET_DIR)/release" DESTDIR="$(DESTDIR)" cli/package/install.sh "$(PREFIX)"
+
+uninstall:
+	DESTDIR="$(DESTDIR)" cli/package/install.sh --uninstall "$(PREFIX)"
+
+# This machine's release archive. `make dist FROM=target/debug` packs programs that are already built.
+dist: $(if $(FROM),,build) board/web/node_modules/.package-lock.json
+	rm -rf "$(TARGET_DIR)/dist"
+	cli/package/dist.sh "$(or $(FROM),$(TARGET_DIR)/release)" "$(TARGET_DIR)/dist"
+
+# Runs the demo from the archive, and from a `cargo install` of the last commit.
+test-packages: dist
+	@$(NEED) tmux git curl
+	cli/package/try.sh "$(TARGET_DIR)"/dist/*.tar.gz
+	cargo install --locked --force --git "file://$(CURDIR)" --root "$(TARGET_DIR)/installed" --target-dir "$(TARGET_DIR)/installed/target" felt-cli shuttle-cli
+	cli/package/try.sh "$(TARGET_DIR)/installed/bin"
+
+docs:
+	cargo build --locked --workspace --bins --tests
+	node docs/reference/generate.mjs "$(TARGET_DIR)/debug"
 
 test test-browser test-system: export E2E_BIN_DIR := $(TARGET_DIR)/debug
 
-test: test-build harnesses tests/browser/node_modules/.package-lock.json
+test: test-build harnesses board/web/node_modules/.package-lock.json tests/browser/node_modules/.package-lock.json
 	cargo nextest run --locked --workspace --no-fail-fast -E 'not binary(system)'
 	cargo test --locked --workspace --doc
 	@$(MAKE) --no-print-directory test-browser
@@ -64,12 +85,24 @@ test-build:
 
 harnesses: tests/harnesses/node_modules/.package-lock.json
 
-lint: board/web/node_modules/.package-lock.json tests/browser/node_modules/.package-lock.json
+lint: lint-packages board/web/node_modules/.package-lock.json tests/browser/node_modules/.package-lock.json
 	cargo fmt --all --check
 	cargo clippy --locked --workspace --all-targets -- -D warnings
 	npm --prefix board/web run lint
 	npm --prefix tests/browser run lint
-	tests/browser/node_modules/.bin/eslint --config tests/browser/scripts.eslint.config.js --max-warnings 0 cli/plugin actors/harness
+	tests/browser/node_modules/.bin/eslint --config tests/browser/scripts.eslint.config.js --max-warnings 0 cli/plugin cli/package docs actors/harness
+
+# Licences, unused dependencies, the workflow and the scripts.
+lint-packages: export PATH := $(TARGET_DIR)/tools/bin:$(PATH)
+lint-packages: cli/package/node_modules/.package-lock.json board/web/node_modules/.package-lock.json tests/browser/node_modules/.package-lock.json
+	@TOOLS_PREFIX="$(TARGET_DIR)/tools" $(NEED) actionlint cargo-deny cargo-machete shellcheck
+	cargo deny --locked check --config .config/deny.toml licenses sources
+	npm --prefix board/web query --package-lock-only --no-expect-results '.prod:not($(PAGE_EXEMPT), $(PAGE_LICENCES))'
+	cargo machete
+	cli/package/node_modules/.bin/knip --include dependencies,unlisted --directory board/web
+	cli/package/node_modules/.bin/knip --include dependencies,unlisted --directory tests/browser
+	actionlint .github/workflows/*.yml
+	shellcheck .ci/* cli/package/*.sh cli/shuttle/src/bin/*.sh
 
 %/node_modules/.package-lock.json: %/package-lock.json
 	npm --prefix $* ci --ignore-scripts --no-audit --no-fund

@@ -43,3 +43,19 @@ fn every_crate_uses_only_the_layers_below_it() {
         }
     }
 }
+
+#[test]
+fn every_version_in_the_workspace_is_of_a_crate_in_use() {
+    let metadata = cargo("metadata --offline --no-deps --format-version 1").json();
+    let packages = metadata["packages"].as_array().unwrap().iter();
+    let used: Vec<_> = packages
+        .flat_map(|package| package["dependencies"].as_array().unwrap())
+        .filter_map(|dependency| dependency["name"].as_str())
+        .collect();
+    let manifest = std::fs::read_to_string(workspace_root().join("Cargo.toml")).unwrap();
+    let (_, rest) = manifest.split_once("[workspace.dependencies]").unwrap();
+    let lines = rest.lines().take_while(|line| !line.starts_with('['));
+    for (name, _) in lines.filter_map(|line| line.split_once(" = ")) {
+        assert!(used.contains(&name), "no crate uses {name}");
+    }
+}
