@@ -8,7 +8,7 @@ NEED := .ci/install-missing
 PAGE_EXEMPT := [name=shuttle-board], [name^=lightningcss]
 PAGE_LICENCES := [license=MIT], [license=ISC], [license=BSD-2-Clause], [license=BSD-3-Clause], [license=Apache-2.0]
 
-.PHONY: bench bench-board build demo install test test-browser test-system test-build harnesses hot-code lint
+.PHONY: bench bench-board build chaos demo install test test-browser test-system test-build harnesses hot-code lint
 .PHONY: dist docs lint-packages test-packages uninstall
 
 build:
@@ -76,6 +76,13 @@ hot-code:
 	CARGO_PROFILE_RELEASE_STRIP=false cargo build --locked --release $(PROGRAMS)
 	cargo build --locked -p e2e --bin bench
 	E2E_BIN_DIR="$(TARGET_DIR)/release" "$(TARGET_DIR)/debug/bench" --fibers 2000 --hot-code cli/shuttle/hot-code.txt
+
+# The soak, for Linux. With `E2E_BIN_DIR` it takes the programs there. `CHAOS` holds other arguments: try --help.
+chaos: $(if $(E2E_BIN_DIR),,build) harnesses
+	@$(NEED) tmux git curl procps iproute2 util-linux faketime
+	cargo build --locked --workspace --bin chaos --bin scripted-agent
+	@E2E_BIN_DIR="$(abspath $(or $(E2E_BIN_DIR),$(TARGET_DIR)/release))" "$(TARGET_DIR)/debug/chaos" \
+		$(if $(MINUTES),--minutes $(MINUTES)) $(if $(SEED),--seed $(SEED)) $(if $(WORKERS),--workers $(WORKERS)) $(CHAOS)
 
 test-build:
 	@$(NEED) tmux git curl procps chromium

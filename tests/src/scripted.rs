@@ -1,10 +1,12 @@
 //! Agents that do what a test says: through the real `shuttle mcp`, and over the real `agent.sock`.
 
+use std::collections::HashSet;
 use std::fs::File;
 use std::io::{BufRead, BufReader, Read, Write};
 use std::os::unix::net::UnixStream;
 use std::path::{Path, PathBuf};
 use std::process::{Child, Command, Stdio};
+use std::time::Duration;
 
 use harness::quote;
 use serde_json::{Value, json};
@@ -70,6 +72,35 @@ impl Adapter {
 
     pub fn ack(&mut self, delivery: &Value) {
         self.send(json!({"t": "deliver_ack", "id": delivery["id"], "persisted": true}));
+    }
+
+    /// Stays registered for ever, and adds each new delivery to a history before it acknowledges.
+    pub fn take_deliveries(path: &Path, register: &Value, reconnect: Duration) {
+        let socket = config::Env::from_process().paths().agent_socket();
+        let history = std::fs::read_to_string(path).unwrap_or_default();
+        let id = |line| Some(serde_json::from_str::<Value>(line).ok()?["id"].to_string());
+        let mut seen: HashSet<_> = history.lines().filter_map(id).collect();
+        let mut file = File::options()
+            .create(true)
+            .append(true)
+            .open(path)
+            .expect("open the history");
+        loop {
+            if let Some(mut adapter) = Self::connect(&socket) {
+                adapter.register(register.clone());
+                while let Some(delivery) = adapter.delivery() {
+                    let line = format!(
+                        "{}\n",
+                        json!({"id": delivery["id"], "text": delivery["envelope"]})
+                    );
+                    if seen.insert(delivery["id"].to_string()) {
+                        file.write_all(line.as_bytes()).expect("write the history");
+                    }
+                    adapter.ack(&delivery);
+                }
+            }
+            std::thread::sleep(reconnect);
+        }
     }
 }
 
@@ -229,6 +260,10 @@ impl std::ops::DerefMut for ScriptedAgent {
 }
 
 impl ScriptedAgent {
+    pub fn history_file(&self) -> &Path {
+        &self.history
+    }
+
     /// The envelopes that its session has been given, in order, over all its lives.
     pub fn history(&self) -> Vec<String> {
         let lines = std::fs::read_to_string(&self.history).unwrap_or_default();
