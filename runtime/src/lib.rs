@@ -54,3 +54,10 @@ pub use snapshot::{LastFailure, Snapshot, State};
 pub use supervisor::Supervisor;
 pub use tasks::{Task, Tasks};
 pub use tree::{KillError, Tree, TreeFailed, TreeView};
+
+/// Locks a mutex that actors share. One that panicked while it held it is restarted, so the others go on.
+pub fn lock<T>(mutex: &std::sync::Mutex<T>) -> std::sync::MutexGuard<'_, T> {
+    mutex
+        .lock()
+        .unwrap_or_else(std::sync::PoisonError::into_inner)
+}

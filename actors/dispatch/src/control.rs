@@ -2,7 +2,7 @@
 
 use std::collections::HashMap;
 use std::path::Path;
-use std::sync::{Arc, Mutex, MutexGuard, PoisonError};
+use std::sync::{Arc, Mutex, MutexGuard};
 use std::time::Duration;
 
 use jiff::Timestamp;
@@ -215,10 +215,7 @@ impl Control {
     }
 
     pub(crate) fn activity(&self) -> MutexGuard<'_, HashMap<String, Activity>> {
-        self.0
-            .activity
-            .lock()
-            .unwrap_or_else(PoisonError::into_inner)
+        runtime::lock(&self.0.activity)
     }
 
     /// Tells the dispatcher what a run's worker is doing.
@@ -234,7 +231,7 @@ impl Control {
     }
 
     pub(crate) fn pulse(&self) -> MutexGuard<'_, Pulse> {
-        self.0.pulse.lock().unwrap_or_else(PoisonError::into_inner)
+        runtime::lock(&self.0.pulse)
     }
 
     pub(crate) fn publish(&self, overview: Overview) {

@@ -3,7 +3,7 @@
 //! It keeps nothing that matters across its own death. Steps run beside it, one for each task.
 
 use std::collections::{HashMap, HashSet};
-use std::sync::{Arc, Mutex, PoisonError};
+use std::sync::{Arc, Mutex};
 use std::time::{Duration, Instant};
 
 use fiber::Stamp;
@@ -130,7 +130,7 @@ impl Actor for Dispatcher {
             state.is_pass_queued = false;
             return self.pass(state).await;
         }
-        let mut desk = state.desk.lock().unwrap_or_else(PoisonError::into_inner);
+        let mut desk = runtime::lock(&state.desk);
         match message {
             Message::Wake | Message::Pass => {}
             Message::Beat => desk.is_beat_due = true,
@@ -162,8 +162,7 @@ impl Dispatcher {
         }
         let (desk, control) = (state.desk.clone(), self.control.clone());
         let pass = move || {
-            desk.lock()
-                .unwrap_or_else(PoisonError::into_inner)
+            runtime::lock(&desk)
                 .pass(&control, index)
         };
         let (steps, wait) = self.tasks.blocking(pass).await?;

@@ -2,7 +2,7 @@
 
 use std::collections::HashMap;
 use std::path::PathBuf;
-use std::sync::{Mutex, MutexGuard, PoisonError};
+use std::sync::{Mutex, MutexGuard};
 
 use harness::Meter;
 use lifecycle::{Key, Metered, Run};
@@ -15,7 +15,7 @@ pub(crate) struct Tallies(Mutex<HashMap<String, Metered>>);
 
 impl Tallies {
     pub(crate) fn lock(&self) -> MutexGuard<'_, HashMap<String, Metered>> {
-        self.0.lock().unwrap_or_else(PoisonError::into_inner)
+        runtime::lock(&self.0)
     }
 
     /// A run whose watcher has not reported yet is counted here, so that a restart forgets nothing.

@@ -4,7 +4,7 @@
 
 use std::collections::HashMap;
 use std::os::unix::net::UnixStream;
-use std::sync::{Arc, Mutex, MutexGuard, PoisonError};
+use std::sync::{Arc, Mutex, MutexGuard};
 use std::time::Duration;
 
 use harness::Harness;
@@ -30,7 +30,7 @@ pub(crate) struct Sightings(Arc<Mutex<HashMap<String, Liveness>>>);
 
 impl Sightings {
     fn lock(&self) -> MutexGuard<'_, HashMap<String, Liveness>> {
-        self.0.lock().unwrap_or_else(PoisonError::into_inner)
+        runtime::lock(&self.0)
     }
 }
 

@@ -2,9 +2,10 @@
 
 use std::collections::{BTreeSet, HashMap};
 use std::path::{Path, PathBuf};
-use std::sync::{Arc, Mutex, MutexGuard, PoisonError};
+use std::sync::{Arc, Mutex};
 use std::time::Duration;
 
+use runtime::lock;
 use stores::{Pace, Watch};
 use tokio::sync::Notify;
 
@@ -119,8 +120,4 @@ fn anchor(path: &Path) -> Option<(PathBuf, PathBuf)> {
     let real = dir.canonicalize().ok()?;
     let spelt = real.join(path.strip_prefix(dir).ok()?);
     Some((real, spelt))
-}
-
-fn lock<T>(mutex: &Mutex<T>) -> MutexGuard<'_, T> {
-    mutex.lock().unwrap_or_else(PoisonError::into_inner)
 }

@@ -2,7 +2,9 @@
 
 use std::collections::BTreeSet;
 use std::path::{Path, PathBuf};
-use std::sync::{Arc, Mutex, MutexGuard, PoisonError};
+use std::sync::{Arc, Mutex, MutexGuard};
+
+pub(crate) use runtime::lock;
 
 /// Past this many paths, looking at everything is cheaper.
 const MAX_PENDING: usize = 4096;
@@ -70,8 +72,4 @@ impl Inbox {
     pub(super) fn failure(&self) -> MutexGuard<'_, Option<String>> {
         lock(&self.failure)
     }
-}
-
-pub(crate) fn lock<T>(mutex: &Mutex<T>) -> MutexGuard<'_, T> {
-    mutex.lock().unwrap_or_else(PoisonError::into_inner)
 }

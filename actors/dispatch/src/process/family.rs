@@ -1,35 +1,19 @@
-//! Processes: telling a worker from a later holder of its pid, and ending all that it started.
+//! Ending all that a worker started.
 //!
 //! Ownership comes from what was recorded at launch, never from a program's name.
 
 use std::collections::BTreeSet;
 use std::io;
-use std::path::Path;
-use std::process::Command;
 use std::time::{Duration, Instant};
 
-pub(crate) use config::program::RUN_VARIABLE;
-use lifecycle::{Liveness, Node, Process};
+use lifecycle::Process;
 use nix::sys::signal::{Signal, kill};
 use nix::unistd::{Pid, getsid};
 
+use super::{Processes, RUN_VARIABLE, read_part};
+
 /// How long a process has between TERM and KILL, and to vanish after KILL.
 const PATIENCE: Duration = Duration::from_secs(3);
-
-/// Where the system tells of its processes.
-#[derive(Clone, Copy, Debug, PartialEq, Eq)]
-pub(crate) enum Processes {
-    Procfs,
-    Ps,
-}
-
-/// A process that is not a zombie.
-#[derive(Debug)]
-pub(crate) struct Running {
-    pid: i32,
-    pub(crate) parent: i32,
-    pub(crate) started: String,
-}
 
 /// How far the end of a worker reaches.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
@@ -41,63 +25,6 @@ pub(crate) enum Reach {
 }
 
 impl Processes {
-    pub(crate) fn of_this_system() -> Self {
-        if Path::new("/proc/self/stat").exists() {
-            Self::Procfs
-        } else {
-            Self::Ps
-        }
-    }
-
-    pub(crate) fn node(self) -> Node {
-        let boot = match self {
-            Self::Procfs => std::fs::read_to_string("/proc/sys/kernel/random/boot_id").ok(),
-            Self::Ps => self.started(1).ok().flatten(),
-        };
-        Node {
-            name: config::node_name(),
-            boot: boot.unwrap_or_default().trim().to_owned(),
-        }
-    }
-
-    /// When the process started, in the system's own terms, or `None` if there is none.
-    pub(crate) fn started(self, pid: i32) -> io::Result<Option<String>> {
-        Ok(self.find(pid)?.map(|running| running.started))
-    }
-
-    pub(crate) fn find(self, pid: i32) -> io::Result<Option<Running>> {
-        Ok(match self {
-            Self::Procfs => read_stat(pid)?,
-            // This saves running ps for the commonest question, whether a process has gone.
-            Self::Ps if kill(Pid::from_raw(pid), None) == Err(nix::Error::ESRCH) => None,
-            Self::Ps => list_by_ps(&["-p", &pid.to_string()])?.pop(),
-        })
-    }
-
-    pub(crate) fn liveness(self, process: &Process) -> Liveness {
-        match self.started(process.pid) {
-            Ok(Some(started)) if started == process.started => Liveness::Alive,
-            Ok(_) => Liveness::Dead,
-            Err(error) => Liveness::Unknown(format!(
-                "process {} cannot be looked up ({error})",
-                process.pid
-            )),
-        }
-    }
-
-    /// Whether the run's token is in the process's command line or environment.
-    pub(crate) fn is_marked(self, pid: i32, token: &str) -> bool {
-        let holds_token = |bytes: Vec<u8>| memchr::memmem::find(&bytes, token.as_bytes()).is_some();
-        match self {
-            Self::Procfs => ["cmdline", "environ"]
-                .iter()
-                .any(|file| std::fs::read(format!("/proc/{pid}/{file}")).is_ok_and(holds_token)),
-            Self::Ps => {
-                ps(&["-ww", "-o", "command=", "-p", &pid.to_string()]).is_ok_and(holds_token)
-            }
-        }
-    }
-
     /// Notes a worker's processes, before hanging up on it cuts the ties between them.
     pub(crate) fn family<'a>(
         self,
@@ -130,30 +57,6 @@ impl Processes {
         let is_ours =
             |pid: &i32| getsid(Some(Pid::from_raw(*pid))) == session && self.is_marked(*pid, token);
         Ok(!self.pids()?.iter().any(is_ours))
-    }
-
-    fn pids(self) -> io::Result<Vec<i32>> {
-        match self {
-            Self::Procfs => Ok(std::fs::read_dir("/proc")?
-                .flatten()
-                .filter_map(|entry| entry.file_name().to_str()?.parse().ok())
-                .collect()),
-            Self::Ps => Ok(list_by_ps(&["-A"])?
-                .iter()
-                .map(|running| running.pid)
-                .collect()),
-        }
-    }
-
-    fn all(self) -> io::Result<Vec<Running>> {
-        match self {
-            Self::Procfs => Ok(self
-                .pids()?
-                .into_iter()
-                .filter_map(|pid| read_stat(pid).ok().flatten())
-                .collect()),
-            Self::Ps => list_by_ps(&["-A"]),
-        }
     }
 }
 
@@ -258,125 +161,16 @@ fn has_variable(pid: i32, assignment: &str) -> bool {
         .any(|entry| entry == assignment.as_bytes())
 }
 
-fn read_stat(pid: i32) -> io::Result<Option<Running>> {
-    let stat = match std::fs::read(format!("/proc/{pid}/stat")) {
-        Err(error)
-            if error.kind() == io::ErrorKind::NotFound
-                || error.raw_os_error() == Some(nix::Error::ESRCH as i32) =>
-        {
-            return Ok(None);
-        }
-        other => other?,
-    };
-    // The name, in parentheses, may hold anything. The start time is in ticks since boot, so unlike
-    // a wall time it holds still when the clock is set.
-    let stat = String::from_utf8_lossy(&stat);
-    let fields: Vec<_> = stat
-        .rsplit_once(')')
-        .unwrap_or_default()
-        .1
-        .split_whitespace()
-        .collect();
-    match (
-        fields.first(),
-        fields.get(1).and_then(|parent| parent.parse().ok()),
-        fields.get(19),
-    ) {
-        (Some(&"Z" | &"X"), ..) => Ok(None),
-        (_, Some(parent), Some(started)) => Ok(Some(Running {
-            pid,
-            parent,
-            started: (*started).to_owned(),
-        })),
-        _ => Err(io::Error::other(format!(
-            "/proc/{pid}/stat has an unknown form"
-        ))),
-    }
-}
-
-fn list_by_ps(selection: &[&str]) -> io::Result<Vec<Running>> {
-    let table = ps(&[
-        &["-o", "pid=", "-o", "ppid=", "-o", "stat=", "-o", "lstart="],
-        selection,
-    ]
-    .concat())?;
-    let parse = |line: &str| match line.split_whitespace().collect::<Vec<_>>().as_slice() {
-        [pid, parent, state, started @ ..] if !state.starts_with('Z') => Some(Running {
-            pid: pid.parse().ok()?,
-            parent: parent.parse().ok()?,
-            started: started.join(" "),
-        }),
-        _ => None,
-    };
-    Ok(String::from_utf8_lossy(&table)
-        .lines()
-        .filter_map(parse)
-        .collect())
-}
-
-/// A fixed zone and locale keep start times the same from one daemon to the next.
-fn ps(args: &[&str]) -> io::Result<Vec<u8>> {
-    let output = Command::new("/bin/ps")
-        .args(args)
-        .env_clear()
-        .envs([("TZ", "UTC"), ("LC_ALL", "C")])
-        .output()?;
-    // ps exits 1 in silence when it selects nothing.
-    if output.status.success() || (output.status.code() == Some(1) && output.stderr.is_empty()) {
-        Ok(output.stdout)
-    } else {
-        Err(io::Error::other(format!(
-            "ps failed: {}",
-            String::from_utf8_lossy(&output.stderr).trim()
-        )))
-    }
-}
-
 #[cfg(test)]
 mod tests {
     use std::io::{BufRead, BufReader};
     use std::os::unix::process::CommandExt;
-    use std::process::Stdio;
+    use std::process::{Command, Stdio};
 
+    use lifecycle::Liveness;
+
+    use super::super::tests::{identify, systems};
     use super::*;
-
-    fn systems() -> [Processes; 2] {
-        [Processes::of_this_system(), Processes::Ps]
-    }
-
-    fn identify(processes: Processes, pid: i32) -> Process {
-        Process {
-            pid,
-            started: processes.started(pid).unwrap().unwrap(),
-            pane_id: String::new(),
-        }
-    }
-
-    #[test]
-    fn a_process_is_dead_as_a_zombie_and_under_another_start_time() {
-        for processes in systems() {
-            let mut child = Command::new("cat").stdin(Stdio::piped()).spawn().unwrap();
-            let process = identify(processes, child.id() as i32);
-            assert_eq!(processes.liveness(&process), Liveness::Alive);
-            let earlier_holder = Process {
-                started: "1".to_owned(),
-                ..process.clone()
-            };
-            assert_eq!(processes.liveness(&earlier_holder), Liveness::Dead);
-
-            child.kill().unwrap();
-            let began = Instant::now();
-            while processes.liveness(&process) != Liveness::Dead {
-                assert!(
-                    began.elapsed() < Duration::from_secs(30),
-                    "a zombie passed for alive"
-                );
-                std::thread::yield_now();
-            }
-            child.wait().unwrap();
-            assert_eq!(processes.liveness(&process), Liveness::Dead);
-        }
-    }
 
     #[cfg(target_os = "linux")]
     #[test]
