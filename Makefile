@@ -54,9 +54,9 @@ test-browser: test-build harnesses tests/browser/node_modules/.package-lock.json
 	npm --prefix tests/browser test
 
 # Tests that need root on Linux: second users and namespaces.
-test-system: test-build
+test-system: test-build harnesses
 	@[ "$$(id -u)" = 0 ] || { echo "These tests need root: sudo -E make test-system" >&2; exit 1; }
-	@$(NEED) openssh-server openssh-client autossh nats-server syncthing iproute2 nftables util-linux
+	@$(NEED) openssh-server openssh-client autossh nats-server syncthing iproute2 nftables util-linux faketime
 	cargo nextest run --locked --workspace --no-fail-fast -E 'binary(system)'
 
 # `make bench PEER=another/felt` measures that one too. `BENCH` holds other arguments: try --help.

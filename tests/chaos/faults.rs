@@ -8,13 +8,14 @@ use clap::ValueEnum;
 use e2e::Run;
 use fastrand::Rng;
 use nix::sys::signal::Signal;
+use runtime::lock;
 use serde_json::json;
 
 use crate::app_server::AppServer;
 use crate::host::Host;
 use crate::isolation::set_limit;
 use crate::process::Process;
-use crate::soak::{Soak, lock};
+use crate::soak::Soak;
 use crate::tasks::{Stage, Task};
 
 pub(crate) const FILLER: &str = "filler";

@@ -3,10 +3,11 @@
 use std::path::Path;
 
 use fiber::Fiber;
+use runtime::lock;
 use serde::de::IgnoredAny;
 
 use crate::report::Check;
-use crate::soak::{Soak, lock};
+use crate::soak::Soak;
 
 /// While the daemons run, and so without their ledgers.
 pub(crate) fn check(soak: &Soak) {

@@ -7,12 +7,12 @@ use std::sync::Mutex;
 
 use e2e::{Daemon, MockModel, Sandbox, binary};
 use harness::quote;
+use runtime::lock;
 use serde_json::{Value, json};
 
 use crate::app_server::{self, AppServer};
 use crate::isolation::{mount, unmount};
 use crate::process::Process;
-use crate::soak::lock;
 
 pub(crate) const AGENT: &str = "soaker";
 

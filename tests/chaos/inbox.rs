@@ -66,6 +66,13 @@ impl Inbox {
         let Some(word) = Word::in_body(body) else {
             return report.say(format_args!("a notice in {place}: {body}"));
         };
+        let sender = word.stream.split('/').next().unwrap_or_default();
+        if !envelope.contains(&format!(r#"from="agent@{sender}""#)) {
+            report.fail(
+                Check::MessageKept,
+                format!("{word} has lost its sender in {place}"),
+            );
+        }
         let is_new = self.seen.insert(word.clone());
         let twice = (!is_new).then(|| format!("{word} is twice in {place}"));
         report.judge(Check::MessageOnce, twice);

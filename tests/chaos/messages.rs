@@ -9,11 +9,12 @@ use std::time::Instant;
 
 use e2e::{ScriptedAgent, wait_until};
 use fastrand::Rng;
+use runtime::lock;
 use serde_json::json;
 
 use crate::host::Host;
 use crate::inbox::{Inbox, Word};
-use crate::soak::{Soak, lock};
+use crate::soak::Soak;
 use crate::tasks::{Stage, Task};
 
 pub(crate) struct Mail {

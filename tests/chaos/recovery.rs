@@ -2,11 +2,12 @@
 
 use std::time::{Duration, Instant};
 
+use runtime::lock;
 use serde_json::{Value, json};
 
 use crate::host::Host;
 use crate::report::Check;
-use crate::soak::{Soak, lock};
+use crate::soak::Soak;
 use crate::tasks::{self, Stage, Task};
 
 const POLL: Duration = Duration::from_millis(700);
@@ -16,7 +17,7 @@ const PROBE: &str = "probe";
 /// Waits while the work goes on, so each condition need only have held once, in its turn.
 pub(crate) fn await_recovery(soak: &Soak) {
     let began = Instant::now();
-    let mut waiter = Waiter::new(soak, began);
+    let mut waiter = Waiter::new(soak, began, soak.patience);
     waiter.until(Check::Recovery, || of_hosts(soak, not_serving));
     let mark = probe(soak);
     waiter.until(Check::Recovery, || {
@@ -42,9 +43,9 @@ pub(crate) fn await_recovery(soak: &Soak) {
 }
 
 /// With the work stopped, every message arrives and nothing is left on its way.
-pub(crate) fn await_rest(soak: &Soak) {
+pub(crate) fn await_rest(soak: &Soak, patience: Duration) {
     let began = Instant::now();
-    let mut waiter = Waiter::new(soak, began);
+    let mut waiter = Waiter::new(soak, began, patience);
     waiter.until(Check::Recovery, || of_hosts(soak, not_serving));
     waiter.until(Check::MessageKept, || soak.mail.missing(soak, began));
     waiter.until(Check::Recovery, || of_hosts(soak, backlog));
@@ -55,15 +56,17 @@ pub(crate) fn await_rest(soak: &Soak) {
 struct Waiter<'a> {
     soak: &'a Soak,
     began: Instant,
+    patience: Duration,
     /// The last thing that was waited for.
     slowest: Option<String>,
 }
 
 impl<'a> Waiter<'a> {
-    fn new(soak: &'a Soak, began: Instant) -> Self {
+    fn new(soak: &'a Soak, began: Instant, patience: Duration) -> Self {
         Self {
             soak,
             began,
+            patience,
             slowest: None,
         }
     }
@@ -75,7 +78,7 @@ impl<'a> Waiter<'a> {
                 return;
             };
             self.slowest = Some(first.clone());
-            if self.began.elapsed() > self.soak.patience {
+            if self.began.elapsed() > self.patience {
                 let worst = complaints.into_iter().take(5);
                 return worst.for_each(|what| self.soak.report.fail(check, what));
             }

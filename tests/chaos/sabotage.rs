@@ -29,7 +29,6 @@ pub(crate) fn break_everything(soak: &Soak) {
 
     bloat(a);
     b.write(b.paths().data_dir.join("torn.json"), r#"{"version": 1, "#);
-    b.write(b.paths().agents, "[");
     repeat_the_first_message(soak);
     b.shuttle(["mesh", "pause"]).ok();
     (soak.mail).send(soak, 0, "agent@b", &soak.mail.histories[1..2]);
@@ -37,6 +36,10 @@ pub(crate) fn break_everything(soak: &Soak) {
     let daemon = c.daemon_process().expect("a daemon");
     daemon.signal(Signal::SIGKILL);
     wait_until("the daemon has gone", || !daemon.is_alive());
+}
+
+pub(crate) fn await_restart(soak: &Soak) {
+    wait_until("the daemon is back", || soak.hosts[2].has_served());
 }
 
 /// Gives a daemon cards to remember, folders to watch and connections to keep.
@@ -51,6 +54,10 @@ fn bloat(host: &Host) {
         adapter.register(json!({"session_id": format!("ballast-{n}")}));
         std::thread::spawn(move || while adapter.delivery().is_some() {});
     }
+    wait_until("the daemon has the cards", || {
+        let state = host.ask("/state");
+        state["document_cache"]["entries"].as_u64() > Some(100)
+    });
 }
 
 fn repeat_the_first_message(soak: &Soak) {

@@ -6,11 +6,11 @@ use std::process::ExitCode;
 use std::sync::atomic::AtomicBool;
 use std::sync::atomic::Ordering::SeqCst;
 use std::sync::mpsc::{RecvTimeoutError, channel};
-use std::sync::{Mutex, MutexGuard, PoisonError};
 use std::time::{Duration, Instant};
 
 use e2e::{Cable, wait_until};
 use fastrand::Rng;
+use runtime::lock;
 
 use crate::faults::Dealer;
 use crate::gauges::Gauges;
@@ -124,8 +124,11 @@ impl Soak {
         }
         if args.sabotage {
             sabotage::break_everything(self);
+            recovery::await_rest(self, Duration::ZERO);
+            sabotage::await_restart(self);
+        } else {
+            recovery::await_rest(self, self.patience);
         }
-        recovery::await_rest(self);
         gauges.judge(self);
         self.tasks.judge_all(self);
         if !self.report.has_failed() || args.sabotage {
@@ -184,8 +187,4 @@ impl Soak {
         );
         ExitCode::FAILURE
     }
-}
-
-pub(crate) fn lock<T>(mutex: &Mutex<T>) -> MutexGuard<'_, T> {
-    mutex.lock().unwrap_or_else(PoisonError::into_inner)
 }

@@ -8,12 +8,13 @@ use std::sync::atomic::Ordering::SeqCst;
 use std::time::{Duration, Instant};
 
 use fastrand::Rng;
+use runtime::lock;
 use serde_json::json;
 
 use crate::evidence::{self, Event, Evidence, Run};
 use crate::host::{AGENT, Host};
 use crate::report::Check;
-use crate::soak::{Soak, lock};
+use crate::soak::Soak;
 use crate::{edits, worker};
 
 /// A task is closed once it has had this many runs, as five short ones would rightly park it.
