@@ -51,6 +51,23 @@ fn a_merge_keeps_uncommitted_work_and_never_brings_back_the_old_store() {
 }
 
 #[test]
+fn a_worker_that_accepts_its_own_branch_only_leaves_it_for_review() {
+    let (_daemon, sandbox) = repository();
+    sandbox.add_worktree_task("job", &[]);
+    let (worker, main) = (sandbox.started("job", 1), sandbox.sh("git rev-parse main"));
+    let work = "touch new; git add -A; git commit -qm New; shuttle close job --tempered";
+    let said = sandbox.ask(&worker, work);
+    assert!(said.contains("cannot accept its own branch"), "{said}");
+    assert_eq!(sandbox.review("job")["worktree"]["stage"], "worktree_ready");
+    assert!(sandbox.fiber_text("job").contains("status: closed") && !sandbox.is_accepted("job"));
+    assert_eq!(sandbox.sh("git rev-parse main"), main);
+
+    sandbox.tell(&worker, "exit");
+    accept(&sandbox, "job").ok();
+    assert!(sandbox.project().join("new").exists());
+}
+
+#[test]
 fn a_failed_check_a_conflict_and_loose_files_go_back_to_the_worker() {
     let (_daemon, sandbox) = repository();
     sandbox

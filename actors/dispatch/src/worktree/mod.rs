@@ -212,6 +212,19 @@ impl Site {
         if !self.awaits_merge(&locked.record) {
             return Ok(None);
         }
+        let is_own = (locked.record.run.as_ref()).is_some_and(|run| self.is_inside(run));
+        if is_own && !matches!(verb, Verb::Close { .. }) {
+            refuse!(
+                "a worker cannot accept its own branch; `shuttle close {id}` leaves it for review"
+            );
+        } else if is_own {
+            let (verdict, kill) = (None, verb.kills());
+            let mut applied = self.apply_locked(locked, location, Verb::Close { verdict, kill })?;
+            applied
+                .summary
+                .push_str(", with no verdict, as a worker cannot accept its own branch");
+            return Ok(Some(applied));
+        }
         let kill = match verb {
             // These accept a role in passing, which must neither merge nor seem to have.
             Verb::Close { .. } | Verb::Resume { .. } if is_role => {
