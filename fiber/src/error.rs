@@ -61,6 +61,11 @@ impl Error {
         matches!(self, Self::Io { cause, .. } if cause.kind() == io::ErrorKind::NotFound)
     }
 
+    /// See [`is_shortage`](crate::fs::is_shortage).
+    pub fn is_shortage(&self) -> bool {
+        matches!(self, Self::Io { cause, .. } if crate::fs::is_shortage(cause))
+    }
+
     /// Whether iCloud has moved the file's contents off this machine.
     pub fn is_evicted(&self) -> bool {
         matches!(self, Self::Io { cause, .. } if cause.kind() == io::ErrorKind::Deadlock)

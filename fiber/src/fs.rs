@@ -148,6 +148,15 @@ fn is_at(file: &File, path: &Path) -> io::Result<bool> {
     }
 }
 
+/// Whether the system was short of something, so that the error says nothing about the file.
+pub fn is_shortage(error: &io::Error) -> bool {
+    use rustix::io::Errno;
+    matches!(
+        Errno::from_io_error(error),
+        Some(Errno::MFILE | Errno::NFILE | Errno::NOMEM)
+    )
+}
+
 /// Decodes a file by its byte order mark, as UTF-8 if it has none, and drops the mark.
 ///
 /// Malformed text fails with [`io::ErrorKind::InvalidData`], naming the encoding.

@@ -68,6 +68,12 @@ impl Daemon {
         kill(Pid::from_raw(self.pid().cast_signed()), signal).expect("signal the daemon");
     }
 
+    /// It can open none whose number is `most` or more. Linux only.
+    pub fn limit_descriptors(&self, most: u32) {
+        let limit = [format!("--pid={}", self.pid()), format!("--nofile={most}:")];
+        crate::Run::of(std::process::Command::new("prlimit").args(limit)).ok();
+    }
+
     /// SIGKILL.
     pub fn kill(self) {
         drop(self);

@@ -2,6 +2,7 @@
 #![cfg(target_os = "linux")]
 
 mod carriers;
+mod faults;
 mod partitions;
 mod sshd;
 mod systemd;

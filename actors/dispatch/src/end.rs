@@ -71,6 +71,8 @@ impl Site {
         }
         match self.settled(&locked.record, location, &exit) {
             Ok(record) => locked.record = record,
+            // Settled without its fiber, a close or a handoff would count as a crash.
+            Err(error) if error.is_shortage() => return Err(error.into()),
             // The slot must be freed even if the fiber is gone, broken or read-only.
             Err(error) => {
                 tracing::warn!(

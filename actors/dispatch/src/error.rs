@@ -80,6 +80,11 @@ impl Error {
         }
     }
 
+    /// Whether it will pass when descriptors or memory are free again.
+    pub(crate) fn is_shortage(&self) -> bool {
+        matches!(self, Self::Io { cause, .. } if fiber::fs::is_shortage(cause))
+    }
+
     /// The error as the reason that a launch did not happen.
     pub fn to_refusal(&self) -> Refusal {
         let code = match self {

@@ -22,6 +22,7 @@ mod overview;
 mod preflight;
 mod process;
 mod process_id;
+mod prune;
 mod reach;
 mod records;
 pub mod report;

@@ -16,20 +16,23 @@ use crate::{Error, Overview, SeenPane, Site, Tmux, heartbeat};
 pub(crate) struct Observer {
     records: HashMap<Key, Arc<Record>>,
     damaged: HashMap<Key, String>,
+    /// Those that could not be read for want of descriptors. Their last reading stands.
+    unread: BTreeSet<Key>,
     pub(crate) stray_sessions: Vec<String>,
 }
 
 impl Observer {
     pub(crate) fn read_all(&mut self, site: &Site) -> Result<(), Error> {
-        let known = self.records.keys().chain(self.damaged.keys()).cloned();
-        for key in known.chain(site.records.keys()?).collect::<BTreeSet<_>>() {
-            self.read(site, key);
-        }
+        let keys = BTreeSet::from_iter(site.records.keys()?);
+        self.records.retain(|key, _| keys.contains(key));
+        self.damaged.retain(|key, _| keys.contains(key));
+        keys.into_iter().for_each(|key| self.read(site, key));
         Ok(())
     }
 
     pub(crate) fn read(&mut self, site: &Site, key: Key) {
         self.damaged.remove(&key);
+        self.unread.remove(&key);
         match site.records.read(&key) {
             Ok(record)
                 if self
@@ -38,10 +41,31 @@ impl Observer {
                     .is_some_and(|known| **known == record) => {}
             Ok(record) => drop(self.records.insert(key, Arc::new(record))),
             Err(error) => {
-                self.records.remove(&key);
+                if error.is_shortage() {
+                    self.unread.insert(key.clone());
+                } else {
+                    self.records.remove(&key);
+                }
                 self.damaged.insert(key, error.to_string());
             }
         }
+    }
+
+    /// Tries again what was unread, and looks among the shelved for each armed task that has no record.
+    pub(crate) fn read_the_rest(&mut self, site: &Site, index: &Index) {
+        let tasks = index.entries().iter().map(|entry| &entry.task);
+        let is_unknown =
+            |key: &Key| !self.records.contains_key(key) && !self.damaged.contains_key(key);
+        let unknown = tasks
+            .filter(|task| task.is_armed() && task.host() == Some(&site.settings.host_id))
+            .map(|task| &task.key)
+            .filter(|key| is_unknown(key));
+        let keys: Vec<_> = unknown.chain(&self.unread).cloned().collect();
+        keys.into_iter().for_each(|key| self.read(site, key));
+    }
+
+    pub(crate) fn has_unread(&self) -> bool {
+        !self.unread.is_empty()
     }
 
     pub(crate) fn note_panes(&mut self, panes: Vec<SeenPane>) {
@@ -146,6 +170,7 @@ impl Site {
     pub fn survey(&self, index: Index) -> Result<Overview, Error> {
         let mut observer = Observer::default();
         observer.read_all(self)?;
+        observer.read_the_rest(self, &index);
         observer.note_panes(Tmux::new(self.env()).worker_panes().unwrap_or_default());
         let mut world = observer.world(self, &index, &Tallies::default(), |_| Activity::default());
         self.read_activities(&mut world);

@@ -57,16 +57,25 @@ impl ProcessId {
 
     /// Completes once the process is gone.
     pub async fn exit(&self) {
-        #[cfg(target_os = "linux")]
-        if let Some(pidfd) = open_pidfd(self.pid) {
-            // Checked after opening, so that the descriptor is known to be for the recorded process.
-            if !self.is_dead() {
+        loop {
+            // One that could not be opened, for want of descriptors, is tried for again.
+            #[cfg(target_os = "linux")]
+            if let Some(pidfd) = open_pidfd(self.pid)
+                // Checked after opening, so that the descriptor is known to be for the recorded process.
+                && self.is_alive()
+            {
                 pidfd.readable().await.ok();
             }
-        }
-        while self.may_exist() {
+            if !self.may_exist() {
+                return;
+            }
             tokio::time::sleep(EXIT_POLL).await;
         }
+    }
+
+    #[cfg(target_os = "linux")]
+    fn is_alive(&self) -> bool {
+        Self::of(self.pid).as_ref() == Some(self)
     }
 
     /// Cheap enough to ask often.

@@ -80,7 +80,7 @@ impl Site {
         let claim = std::fs::read_to_string(dir.file("claim")).ok()?;
         let (pid, pane_id) = crate::run_dir::parse_claim(&claim)?;
         let started = self.started(pid).ok()??;
-        self.processes.is_marked(pid, token).then(|| Process {
+        self.processes.is_marked(pid, token).ok()?.then(|| Process {
             pid,
             started,
             pane_id: pane_id.to_owned(),

@@ -44,6 +44,26 @@ impl Records {
         self.dir.join(format!("{key}.json"))
     }
 
+    /// Where the record of a task that has gone is kept, in case an old commit brings the task back.
+    fn shelved(&self, key: &Key) -> PathBuf {
+        self.dir.join("gone").join(format!("{key}.json"))
+    }
+
+    /// Whether the record was last written that long ago.
+    pub(crate) fn is_older_than(&self, key: &Key, age: Duration) -> bool {
+        let written = self.file(key).metadata().and_then(|file| file.modified());
+        written.is_ok_and(|at| at.elapsed().is_ok_and(|elapsed| elapsed > age))
+    }
+
+    /// Takes the record out of [`Self::keys`]. It can still be read, and the next write brings it back.
+    pub(crate) fn shelve(&self, locked: LockedRecord) -> Result<(), Error> {
+        let shelved = self.shelved(&locked.key);
+        create_private_dir(shelved.parent().unwrap_or(&self.dir))
+            .and_then(|()| std::fs::rename(&locked.path, &shelved))
+            .and_then(|()| std::fs::remove_file(locked.path.with_extension("lock")))
+            .map_err(Error::io("put away", &locked.path))
+    }
+
     pub(crate) fn key_of(path: &Path) -> Option<Key> {
         path.file_name()?
             .to_str()?
@@ -70,9 +90,14 @@ impl Records {
 
     /// The task's record, which is blank if there is no file.
     pub(crate) fn read(&self, key: &Key) -> Result<Record, Error> {
-        let path = self.file(key);
+        let current = Self::read_at(self.file(key)).transpose();
+        let found = current.or_else(|| Self::read_at(self.shelved(key)).transpose());
+        found.unwrap_or_else(|| Ok(Record::default()))
+    }
+
+    fn read_at(path: PathBuf) -> Result<Option<Record>, Error> {
         let bytes = match std::fs::read(&path) {
-            Err(error) if error.kind() == io::ErrorKind::NotFound => return Ok(Record::default()),
+            Err(error) if error.kind() == io::ErrorKind::NotFound => return Ok(None),
             other => other.map_err(Error::io("read", &path))?,
         };
         let version = serde_json::from_slice::<Stored<()>>(&bytes).map(|stored| stored.version);
@@ -81,7 +106,7 @@ impl Records {
         }
         let stored = serde_json::from_slice::<Stored<Record>>(&bytes);
         stored
-            .map(|stored| stored.record)
+            .map(|stored| Some(stored.record))
             .map_err(|cause| Error::DamagedRecord { path, cause })
     }
 

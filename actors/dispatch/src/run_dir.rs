@@ -8,6 +8,7 @@ use std::fs::{DirBuilder, File, OpenOptions};
 use std::io::{self, Write};
 use std::os::unix::fs::{DirBuilderExt, OpenOptionsExt};
 use std::path::{Path, PathBuf};
+use std::time::Duration;
 
 pub(crate) use config::program::FIBER_PATH_VARIABLE;
 use config::{Env, Paths};
@@ -25,6 +26,9 @@ const TAIL_LINE_CHARS: usize = 200;
 const THREAD_SETTINGS: &str = "thread.json";
 const LOST: &str = "lost";
 const VOID: &str = "void\n";
+/// A claim that stays empty for this long was made on a full disk, by a script that has ended.
+const CLAIM_PATIENCE: Duration = Duration::from_secs(30);
+const SECOND_LOOK: Duration = Duration::from_secs(2);
 
 pub(crate) enum Claim {
     /// The script has not run, and now never will.
@@ -43,7 +47,12 @@ pub(crate) struct RunDir(PathBuf);
 
 impl RunDir {
     pub(crate) fn new(paths: &Paths, key: &Key, token: &str) -> Self {
-        Self(paths.data_dir.join("runs").join(key.as_str()).join(token))
+        Self(Self::all_of(paths, key).join(token))
+    }
+
+    /// The folder that holds a task's runs.
+    pub(crate) fn all_of(paths: &Paths, key: &Key) -> PathBuf {
+        paths.data_dir.join("runs").join(key.as_str())
     }
 
     pub(crate) fn path(&self) -> &Path {
@@ -163,6 +172,15 @@ impl RunDir {
             Err(error) if error.kind() == io::ErrorKind::AlreadyExists => {}
             Err(error) => return Err(error),
         }
+        let age = match path.metadata()?.modified()?.elapsed() {
+            Ok(age) => age,
+            Err(ahead) => ahead.duration(),
+        };
+        // The age is no proof where the clock has jumped, or is not the file server's.
+        let for_long = age >= CLAIM_PATIENCE;
+        if for_long && path.metadata()?.len() == 0 {
+            std::thread::sleep(SECOND_LOOK);
+        }
         let text = std::fs::read_to_string(&path)?;
         Ok(match parse_claim(&text) {
             Some((pid, pane_id)) => Claim::Taken {
@@ -170,13 +188,7 @@ impl RunDir {
                 pane_id: pane_id.to_owned(),
             },
             None if text == VOID => Claim::Void,
-            None => Claim::Unwritten {
-                for_long: path
-                    .metadata()?
-                    .modified()?
-                    .elapsed()
-                    .is_ok_and(|age| age.as_secs() >= 30),
-            },
+            None => Claim::Unwritten { for_long },
         })
     }
 
@@ -299,4 +311,22 @@ fn create_private(path: &Path) -> io::Result<File> {
         .create_new(true)
         .mode(0o600)
         .open(path)
+}
+
+#[cfg(test)]
+mod tests {
+    use std::time::SystemTime;
+
+    use super::*;
+
+    #[test]
+    fn an_empty_claim_is_given_up_though_the_clock_has_gone_back() {
+        let dir = tempfile::tempdir().unwrap();
+        let run = RunDir(dir.path().to_owned());
+        let claim = File::create(run.file("claim")).unwrap();
+        let later = SystemTime::now() + Duration::from_secs(3600);
+        claim.set_modified(later).unwrap();
+        let found = run.contest().unwrap();
+        assert!(matches!(found, Claim::Unwritten { for_long: true }));
+    }
 }

@@ -93,6 +93,7 @@ impl Mesh {
                 key.as_str(),
                 owner.as_deref().unwrap_or(self.host()),
             )),
+            Err(error) if error.code != Code::NoRoute => Err(error),
             Err(_) if let Some(found) = self.find_elsewhere(&address)? => Ok(found),
             Err(_) if may_be_agent => Ok(Address::agent(&name, self.host())),
             Err(error) => Err(error),
@@ -119,7 +120,11 @@ impl Mesh {
                     .locate(&name)
                     .map_err(|error| no_route(&error))?
                     .read()
-                    .map_err(|error| no_route(&error))?,
+                    .map_err(|error| match error.is_shortage() {
+                        // The fiber is there, so its message must wait and not bounce.
+                        true => Code::Unavailable.because(error.to_string()),
+                        false => no_route(&error),
+                    })?,
             };
             Ok((task.key.clone(), task.host().map(str::to_owned)))
         })

@@ -14,6 +14,8 @@ use crate::watch::lock;
 use crate::{Index, Listing, LiveSettings, Pace, Watch, bulk};
 
 const REFRESH_TIMEOUT: Duration = Duration::from_secs(5);
+/// How long a store's first reading holds up the rest of the daemon.
+const BOOT_PATIENCE: Duration = Duration::from_secs(20);
 /// Directories that are still appearing after this many looks are left to the audit.
 const WATCH_ROUNDS: usize = 4;
 
@@ -116,6 +118,24 @@ impl Stores {
             .clone()
     }
 
+    /// Lists a store as unread, so that the others need not wait for it.
+    fn go_on_without(&self, dir: &Path) {
+        self.index.send_if_modified(|index| {
+            let is_unread = index.listing(dir).is_none();
+            if is_unread {
+                let listing = Listing {
+                    problem: Some(format!(
+                        "{} is slow to answer, and its tasks wait until it has been read; if it is on a network mount, check that",
+                        dir.display()
+                    )),
+                    ..Files::new(dir).listing()
+                };
+                *index = Arc::new(index.merged(&self.settings.current().stores, Some(listing)));
+            }
+            is_unread
+        });
+    }
+
     fn publish(&self, listing: Option<Listing>) {
         self.index.send_modify(|index| {
             *index = Arc::new(index.merged(&self.settings.current().stores, listing))
@@ -151,22 +171,28 @@ impl Actor for StoreActor {
 
     async fn pre_start(&self, myself: ActorRef<Message>, (): ()) -> Result<Self::State, Failure> {
         myself.cast(Message::Watch)?;
-        let wake = move || drop(myself.cast(Message::Changed));
-        let watch = Watch::of_tree(&self.tasks, could_matter, wake);
         let state = Arc::new(Mutex::new(Watched {
             files: Files::new(&self.dir),
-            watch,
+            watch: self.new_watch(myself),
             unwatched: Vec::new(),
         }));
         // The listing is served first. Watches take as long again, and a second scan follows them.
-        self.update(&state, |watched| watched.unwatched = watched.files.scan())
-            .await;
+        let scan = self.update(&state, |watched| watched.unwatched = watched.files.scan());
+        let too_slow = async {
+            tokio::time::sleep(BOOT_PATIENCE).await;
+            self.stores.go_on_without(&self.dir);
+            std::future::pending().await
+        };
+        tokio::select! {
+            () = scan => {}
+            () = too_slow => {}
+        }
         Ok(state)
     }
 
     async fn handle(
         &self,
-        _: ActorRef<Message>,
+        myself: ActorRef<Message>,
         message: Message,
         state: &mut Self::State,
     ) -> Result<(), Failure> {
@@ -182,7 +208,9 @@ impl Actor for StoreActor {
                 reply.send(()).ok();
             }
             Message::Audited(found) => {
-                self.update(state, move |watched| watched.follow_audit(*found))
+                let is_blind = lock(state).watch.is_blind();
+                let watch = is_blind.then(|| self.new_watch(myself));
+                self.update(state, move |watched| watched.follow_audit(*found, watch))
                     .await;
                 self.schedule_audit(state);
             }
@@ -192,6 +220,11 @@ impl Actor for StoreActor {
 }
 
 impl StoreActor {
+    fn new_watch(&self, myself: ActorRef<Message>) -> Watch {
+        let wake = move || drop(myself.cast(Message::Changed));
+        Watch::of_tree(&self.tasks, could_matter, wake)
+    }
+
     async fn update(
         &self,
         state: &Arc<Mutex<Watched>>,
@@ -261,10 +294,20 @@ impl Watched {
         changes.paths.iter().for_each(|path| self.look_at(path));
     }
 
-    fn follow_audit(&mut self, found: fiber::Result<(Store, Walk)>) {
+    fn follow_audit(&mut self, found: fiber::Result<(Store, Walk)>, new_watch: Option<Watch>) {
         let Ok((store, walk)) = found else {
             return drop(self.files.scan());
         };
+        if self.watch.degraded().is_some() {
+            if let Some(watch) = new_watch {
+                self.watch = watch;
+            }
+            self.watch.begin_tree(store.root());
+            self.watch.add_branch(&walk.dirs);
+            if self.watch.degraded().is_none() {
+                return self.watch_everything();
+            }
+        }
         let missed = self.files.disagreements(&store, &walk);
         missed.iter().for_each(|path| self.look_at(path));
         // Whatever kept the events away may have passed.

@@ -282,16 +282,26 @@ impl Files {
 
     fn read(&mut self, sightings: Vec<Sighting>) {
         let Some(root) = self.root() else { return };
+        let shortage = std::sync::OnceLock::new();
         let read = |sighting: Sighting| {
             // Judged before the read, which a later write within the same tick could follow.
             let age = Timestamp::now().as_nanosecond() - i128::from(sighting.stamp.ctime);
-            let known = self.know(root, &sighting, Fiber::read(&sighting.path, &sighting.id));
-            let stamp = (age.abs() >= TICK).then(|| digest(sighting.stamp));
+            let fiber = Fiber::read(&sighting.path, &sighting.id);
+            let failure = fiber.as_ref().err().filter(|error| error.is_shortage());
+            let stamp = (age.abs() >= TICK && failure.is_none()).then(|| digest(sighting.stamp));
+            if let Some(error) = failure {
+                shortage.get_or_init(|| error.to_string());
+            }
+            let known = self.know(root, &sighting, fiber);
             (known.map(|known| Known { stamp, ..known }), sighting.path)
         };
         let readings: Vec<_> = bulk::run(sightings.len() > BULK, || {
             sightings.into_par_iter().map(read).collect()
         });
+        // A problem brings the next audit forward.
+        if let Some(problem) = shortage.into_inner() {
+            self.set_problem(Some(problem));
+        }
         for (known, path) in &readings {
             let Some(known) = known else {
                 self.forget(path);

@@ -173,8 +173,9 @@ impl LiveSettings {
             let live = live.clone();
             async move {
                 let changed = Arc::new(Notify::new());
-                let watch = live.watch(changed.clone());
+                let mut watch = live.watch(changed.clone());
                 loop {
+                    watch.mend();
                     watch.take();
                     let live = live.clone();
                     tasks.blocking(move || live.reload()).await;

@@ -2,6 +2,9 @@
 
 mod bad_input;
 mod holds;
+mod pruning;
 mod recovery;
 mod runs;
+#[cfg(target_os = "linux")]
+mod shortages;
 mod stopping;

@@ -104,6 +104,25 @@ fn a_fleet_peer_joins_and_messages_cross_both_ways_on_the_one_link() {
     bo.received("max_tokens");
 }
 
+#[cfg(target_os = "linux")]
+#[test]
+fn mail_for_a_fiber_waits_while_its_host_has_no_descriptors() {
+    let (a, b) = (Host::start("a"), Host::start("b"));
+    b.join(&a);
+    b.add("docs", "active");
+    let (mut ana, worker) = (
+        a.scripted("ana"),
+        b.scripted_worker(&b.started("docs", 1), "bo"),
+    );
+    a.wait_for_route("b", "direct");
+    let daemon = b.daemon.as_ref().unwrap();
+    daemon.limit_descriptors(3);
+    ana.send("fiber:docs@b", "still wanted");
+    a.wait_for_route("b", Value::Null);
+    daemon.limit_descriptors(1024);
+    worker.received("still wanted");
+}
+
 #[test]
 fn mail_waits_for_a_host_that_is_away_through_restarts_of_both() {
     let (mut a, mut b) = (Host::start("a"), Host::start("b"));

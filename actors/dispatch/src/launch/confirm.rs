@@ -9,7 +9,11 @@ use crate::site::location_of;
 use crate::{Error, SeenPane, Site, Tmux, preflight};
 
 impl Site {
-    pub(super) fn record_pane(&self, locked: &mut LockedRecord, pane: SeenPane) -> Result<(), Error> {
+    pub(super) fn record_pane(
+        &self,
+        locked: &mut LockedRecord,
+        pane: SeenPane,
+    ) -> Result<(), Error> {
         let started = self.started(pane.pid)?.unwrap_or_default();
         locked.record.confirm(Process {
             pid: pane.pid,
@@ -23,9 +27,7 @@ impl Site {
     }
 
     pub(crate) fn started(&self, pid: i32) -> Result<Option<String>, Error> {
-        self.processes.started(pid).map_err(|error| {
-            Error::OutOfReach(format!("process {pid} cannot be looked up ({error})"))
-        })
+        self.processes.started(pid).map_err(unseen(pid))
     }
 
     /// Leaves the record with a confirmed run or none: an intent that has no process is voided.
@@ -42,7 +44,10 @@ impl Site {
             .map_err(Error::io("settle the launch in", &dir.script()))?
         {
             Claim::Taken { pid, pane_id } => {
-                let is_ours = self.processes.is_marked(pid, &run.token);
+                let is_ours = self
+                    .processes
+                    .is_marked(pid, &run.token)
+                    .map_err(unseen(pid))?;
                 let started = self.started(pid)?.filter(|_| is_ours).unwrap_or_default();
                 locked.record.confirm(Process {
                     pid,
@@ -61,7 +66,11 @@ impl Site {
     }
 
     /// Adopts a live session that is named for the task, and clears away a dead one.
-    pub(super) fn refuse_if_in_tmux(&self, locked: &mut LockedRecord, task: &Task) -> Result<(), Error> {
+    pub(super) fn refuse_if_in_tmux(
+        &self,
+        locked: &mut LockedRecord,
+        task: &Task,
+    ) -> Result<(), Error> {
         self.adopt(locked, task, |session| task.key.is_in_session_name(session))?;
         locked
             .record
@@ -110,6 +119,10 @@ impl Site {
         locked.record.run = Some(run);
         self.record_pane(locked, pane)
     }
+}
+
+fn unseen(pid: i32) -> impl FnOnce(std::io::Error) -> Error {
+    move |error| Error::OutOfReach(format!("process {pid} cannot be looked up ({error})"))
 }
 
 /// Puts back what a launch that never started wrote, so that the run before it can still resume.

@@ -253,5 +253,4 @@ impl Site {
             ..run
         }
     }
-
 }

@@ -54,9 +54,12 @@ impl Processes {
             return Ok(false);
         }
         let session = Ok(Pid::from_raw(leader.pid));
-        let is_ours =
-            |pid: &i32| getsid(Some(Pid::from_raw(*pid))) == session && self.is_marked(*pid, token);
-        Ok(!self.pids()?.iter().any(is_ours))
+        for pid in self.pids()? {
+            if getsid(Some(Pid::from_raw(pid))) == session && self.is_marked(pid, token)? {
+                return Ok(false);
+            }
+        }
+        Ok(true)
     }
 }
 
@@ -132,14 +135,13 @@ impl Family<'_> {
             }
         } else {
             let mark = format!("{RUN_VARIABLE}={}", self.token);
-            let (mut found, mut rest): (Vec<_>, Vec<_>) =
-                processes.all()?.into_iter().partition(|running| {
-                    on_terminal(running.pid)
-                        || self
-                            .members
-                            .contains(&(running.pid, running.started.clone()))
-                        || (processes == Processes::Procfs && has_variable(running.pid, &mark))
-                });
+            let (mut found, mut rest) = (Vec::new(), Vec::new());
+            for running in processes.all()? {
+                let is_member = on_terminal(running.pid)
+                    || (self.members).contains(&(running.pid, running.started.clone()))
+                    || processes == Processes::Procfs && has_variable(running.pid, &mark)?;
+                if is_member { &mut found } else { &mut rest }.push(running);
+            }
             while let Some(member) = found.pop() {
                 found.extend(rest.extract_if(.., |running| running.parent == member.pid));
                 members.insert((member.pid, member.started));
@@ -154,11 +156,10 @@ impl Family<'_> {
     }
 }
 
-fn has_variable(pid: i32, assignment: &str) -> bool {
-    let environ = std::fs::read(format!("/proc/{pid}/environ")).unwrap_or_default();
-    environ
-        .split(|byte| *byte == 0)
-        .any(|entry| entry == assignment.as_bytes())
+fn has_variable(pid: i32, assignment: &str) -> io::Result<bool> {
+    let environ = read_part(pid, "environ")?;
+    let mut entries = environ.split(|byte| *byte == 0);
+    Ok(entries.any(|entry| entry == assignment.as_bytes()))
 }
 
 #[cfg(test)]
@@ -200,8 +201,8 @@ mod tests {
             assert_eq!(after_ending("another-run", reach), Liveness::Alive);
         }
         // The environment cannot be read in the middle of an exec.
-        while !(processes.is_marked(child.pid, "sleep\0") && processes.is_marked(child.pid, &token))
-        {
+        let is_marked = |mark| processes.is_marked(child.pid, mark).unwrap();
+        while !(is_marked("sleep\0") && is_marked(&token)) {
             std::thread::yield_now();
         }
         assert_eq!(after_ending(&token, Reach::Terminal), Liveness::Dead);

@@ -74,16 +74,12 @@ impl Processes {
     }
 
     /// Whether the run's token is in the process's command line or environment.
-    pub(crate) fn is_marked(self, pid: i32, token: &str) -> bool {
-        let holds_token = |bytes: Vec<u8>| memchr::memmem::find(&bytes, token.as_bytes()).is_some();
-        match self {
-            Self::Procfs => ["cmdline", "environ"]
-                .iter()
-                .any(|file| std::fs::read(format!("/proc/{pid}/{file}")).is_ok_and(holds_token)),
-            Self::Ps => {
-                ps(&["-ww", "-o", "command=", "-p", &pid.to_string()]).is_ok_and(holds_token)
-            }
-        }
+    pub(crate) fn is_marked(self, pid: i32, token: &str) -> io::Result<bool> {
+        let bytes = match self {
+            Self::Procfs => [read_part(pid, "cmdline")?, read_part(pid, "environ")?].concat(),
+            Self::Ps => ps(&["-ww", "-o", "command=", "-p", &pid.to_string()])?,
+        };
+        Ok(memchr::memmem::find(&bytes, token.as_bytes()).is_some())
     }
 
     fn pids(self) -> io::Result<Vec<i32>> {
@@ -101,13 +97,24 @@ impl Processes {
 
     fn all(self) -> io::Result<Vec<Running>> {
         match self {
-            Self::Procfs => Ok(self
-                .pids()?
-                .into_iter()
-                .filter_map(|pid| read_stat(pid).ok().flatten())
-                .collect()),
+            Self::Procfs => (self.pids()?.into_iter())
+                .filter_map(|pid| unless_short(read_stat(pid)).transpose())
+                .collect(),
             Self::Ps => list_by_ps(&["-A"]),
         }
+    }
+}
+
+/// Nothing, for a process that has gone or is another user's.
+fn read_part(pid: i32, name: &str) -> io::Result<Vec<u8>> {
+    unless_short(std::fs::read(format!("/proc/{pid}/{name}")))
+}
+
+/// A want of descriptors must not pass for a process that is not ours.
+fn unless_short<T: Default>(read: io::Result<T>) -> io::Result<T> {
+    match read {
+        Err(error) if !fiber::fs::is_shortage(&error) => Ok(T::default()),
+        read => read,
     }
 }
 
@@ -229,5 +236,4 @@ mod tests {
             assert_eq!(processes.liveness(&process), Liveness::Dead);
         }
     }
-
 }

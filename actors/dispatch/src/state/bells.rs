@@ -62,7 +62,8 @@ impl Bells {
     }
 
     pub(super) fn audit_interval(&self) -> Duration {
-        let (watch, _) = &*lock(&self.watch);
+        let (watch, _) = &mut *lock(&self.watch);
+        watch.mend();
         watch.take();
         watch.audit_interval(Pace::default())
     }

@@ -108,7 +108,7 @@ impl Mesh {
                 listener.set_nonblocking(true)?;
                 let listener = UnixListener::from_std(listener)?;
                 let drain = Arc::new(Drain::new(mesh.clone(), &paths));
-                tasks.spawn(drain.clone().run_until_empty());
+                tasks.spawn(drain.clone().keep_empty());
                 let seats = Arc::new(Semaphore::new(CONNECTION_LIMIT));
                 loop {
                     let Ok((stream, _)) = listener.accept().await else {
@@ -136,6 +136,10 @@ async fn serve(mesh: &Mesh, drain: &Drain, stream: UnixStream, has_seat: bool) -
         .ok()
         .filter(|peer| peer.uid() == nix::unistd::geteuid().as_raw())?;
     let lineage = ProcessId::lineage(peer.pid()?, PARENT_LIMIT);
+    // With no descriptor left to look it up, an agent would pass for the operator.
+    if lineage.is_empty() && peer.pid()? > 0 {
+        return None;
+    }
     let (mut reader, mut writer) = split(stream, FRAME_LIMIT);
     if !has_seat {
         return writer

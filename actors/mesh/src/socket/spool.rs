@@ -8,7 +8,7 @@ use std::time::Duration;
 use config::Paths;
 use serde::{Deserialize, Serialize};
 use serde_json::Value;
-use tokio::sync::Mutex;
+use tokio::sync::{Mutex, Notify};
 
 use crate::files::sync_dir;
 use crate::{Caller, Code, Mesh, Origin, Result, Sending, ToolCall};
@@ -45,20 +45,23 @@ impl Spool {
     }
 
     /// Oldest first.
-    fn entries(&self) -> Vec<(u64, PathBuf)> {
+    fn entries(&self) -> Result<Vec<(u64, PathBuf)>> {
         let numbered = |path: PathBuf| {
             let stem = path.file_name()?.to_str()?.strip_suffix(".json")?;
             Some((stem.split_once('-')?.0.parse().ok()?, path))
         };
-        let files = fs::read_dir(&self.0).into_iter().flatten().flatten();
+        let files = match fs::read_dir(&self.0) {
+            Err(error) if error.kind() == std::io::ErrorKind::NotFound => return Ok(Vec::new()),
+            files => files?.flatten(),
+        };
         let mut entries: Vec<_> = files.filter_map(|file| numbered(file.path())).collect();
         entries.sort();
-        entries
+        Ok(entries)
     }
 
     /// Numbers follow the last that is there, and not the clock, which can be set back.
     pub(super) fn add(&self, spooled: &Spooled) -> Result<()> {
-        let entries = self.entries();
+        let entries = self.entries()?;
         if entries.len() >= LIMIT {
             return Err(Code::RateLimited.because(format!("the daemon is down, and {LIMIT} messages wait for it already; start it with `shuttle up`")));
         }
@@ -78,6 +81,7 @@ impl Spool {
 pub(super) struct Drain {
     mesh: Mesh,
     spool: Mutex<Spool>,
+    failed: Notify,
 }
 
 impl Drain {
@@ -85,20 +89,30 @@ impl Drain {
         Self {
             mesh,
             spool: Mutex::new(Spool::new(paths)),
+            failed: Notify::new(),
         }
     }
 
-    pub(super) async fn run_until_empty(self: Arc<Self>) {
-        while let Err(error) = self.run().await {
-            tracing::warn!("spooled messages have to wait: {error}");
+    /// Empties it now, and after any try that fails, as its senders may never call again.
+    pub(super) async fn keep_empty(self: Arc<Self>) {
+        loop {
+            if let Err(error) = self.run().await {
+                tracing::warn!("spooled messages have to wait: {error}");
+            }
+            self.failed.notified().await;
             tokio::time::sleep(RETRY).await;
         }
     }
 
-    /// A file goes only after the commit. If it outlives that, its id keeps it from being sent twice.
     pub(super) async fn run(&self) -> Result<()> {
+        let sent = self.send_all().await;
+        sent.inspect_err(|_| self.failed.notify_one())
+    }
+
+    /// A file goes only after the commit. If it outlives that, its id keeps it from being sent twice.
+    async fn send_all(&self) -> Result<()> {
         let spool = self.spool.lock().await;
-        for (_, path) in spool.entries() {
+        for (_, path) in spool.entries()? {
             if let Some(spooled) = read(&path)? {
                 self.send(spooled).await?;
                 fs::remove_file(path)?;

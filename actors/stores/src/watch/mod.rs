@@ -4,9 +4,10 @@
 mod branches;
 mod inbox;
 
+use std::collections::BTreeSet;
 use std::path::{Path, PathBuf};
 use std::sync::Arc;
-use std::time::Duration;
+use std::time::{Duration, Instant};
 
 use notify::{
     Config, ErrorKind, EventKindMask, RecommendedWatcher, RecursiveMode, Watcher, WatcherKind,
@@ -16,6 +17,9 @@ use runtime::Tasks;
 pub use self::inbox::Changes;
 use self::inbox::Inbox;
 pub(crate) use self::inbox::lock;
+
+/// The least time between two tries at the watches that were refused.
+const MEND_PAUSE: Duration = Duration::from_secs(5);
 
 /// How often to look for what events have missed.
 #[derive(Clone, Copy, Debug)]
@@ -46,6 +50,10 @@ pub struct Watch {
     source: Result<Source, String>,
     inbox: Arc<Inbox>,
     is_remote: bool,
+    /// What notify was asked for, so that it can be asked again.
+    kinds: EventKindMask,
+    dirs: BTreeSet<PathBuf>,
+    mended_at: Option<Instant>,
 }
 
 impl Watch {
@@ -97,7 +105,13 @@ impl Watch {
     }
 
     fn of_kinds(kinds: EventKindMask, inbox: Arc<Inbox>) -> Self {
-        let told = inbox.clone();
+        Self {
+            kinds,
+            ..Self::of(Self::notify(kinds, inbox.clone()), inbox)
+        }
+    }
+
+    fn notify(kinds: EventKindMask, told: Arc<Inbox>) -> notify::Result<Source> {
         let on_event = move |event: notify::Result<notify::Event>| match event {
             Ok(event) if event.need_rescan() => told.note_loss(),
             Ok(event) => event.paths.into_iter().for_each(|path| told.note(path)),
@@ -109,8 +123,7 @@ impl Watch {
         let config = Config::default()
             .with_event_kinds(kinds)
             .with_follow_symlinks(false);
-        let watcher = RecommendedWatcher::new(on_event, config);
-        Self::of(watcher.map(Source::Notify), inbox)
+        RecommendedWatcher::new(on_event, config).map(Source::Notify)
     }
 
     fn of(source: notify::Result<Source>, inbox: Arc<Inbox>) -> Self {
@@ -118,16 +131,45 @@ impl Watch {
             source: source.map_err(|error| explain(&error)),
             inbox,
             is_remote: false,
+            kinds: EventKindMask::CORE,
+            dirs: BTreeSet::new(),
+            mended_at: None,
         }
     }
 
     /// Watches what lies directly in `dir`.
     pub fn add(&mut self, dir: &Path) {
         self.is_remote |= is_on_network(dir);
+        self.dirs.insert(dir.to_owned());
         self.watch(dir, RecursiveMode::NonRecursive);
     }
 
+    /// Tries again for what [`Self::add`] was refused. Success is reported as lost events.
+    pub fn mend(&mut self) {
+        if self.degraded().is_none() || self.mended_at.is_some_and(|at| at.elapsed() < MEND_PAUSE) {
+            return;
+        }
+        self.mended_at = Some(Instant::now());
+        if self.source.is_err() {
+            let source = Self::notify(self.kinds, self.inbox.clone());
+            self.source = source.map_err(|error| explain(&error));
+        }
+        *self.inbox.failure() = None;
+        for dir in self.dirs.clone() {
+            self.watch(&dir, RecursiveMode::NonRecursive);
+        }
+        if self.degraded().is_none() {
+            self.inbox.note_loss();
+        }
+    }
+
+    /// Whether it never began to watch, as when the user had no inotify instance left.
+    pub(crate) fn is_blind(&self) -> bool {
+        self.source.is_err()
+    }
+
     pub fn remove(&mut self, dir: &Path) {
+        self.dirs.remove(dir);
         if let Ok(Source::Notify(watcher)) = &mut self.source {
             // It fails if the directory has gone, and its watch with it.
             watcher.unwatch(dir).ok();

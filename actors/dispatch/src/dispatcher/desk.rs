@@ -1,26 +1,20 @@
-//! The actor that reconciles: every wake-up gathers a world, plans, and starts the plan's steps.
-//!
-//! It keeps nothing that matters across its own death. Steps run beside it, one for each task.
+//! One pass of the dispatcher, and what it carries to the next.
 
 use std::collections::{HashMap, HashSet};
-use std::sync::{Arc, Mutex};
+use std::sync::Arc;
 use std::time::{Duration, Instant};
 
 use fiber::Stamp;
 use jiff::Timestamp;
 use lifecycle::{Key, Refused, Step, Todo, World, plan};
-use runtime::{Actor, ActorRef, Backoff, Failure, Reply, Task, Tasks};
+use runtime::Backoff;
 use stores::{Index, Pace, Settings, Watch};
 
+use super::{BEAT, SHORTAGE_RETRY};
 use crate::observer::Observer;
 use crate::records::Records;
-use crate::run_dir::create_private_dir;
-use crate::{Control, Error, Overview, SeenPane, Tmux};
+use crate::{Control, Error, Overview};
 
-/// The heartbeat's period. Each beat is also a pass, which is how a jump of the clock is noticed.
-const BEAT: Duration = Duration::from_secs(10);
-/// How often tmux is asked for workers that someone else started.
-const STRAY_SEARCH: Duration = Duration::from_secs(30);
 /// The waits before a task gets another step after ones that failed.
 const STEP_BACKOFF: Backoff = Backoff {
     first: Duration::from_millis(5),
@@ -28,32 +22,16 @@ const STEP_BACKOFF: Backoff = Backoff {
     reset_after: Duration::MAX,
 };
 
-pub(crate) enum Message {
-    Wake,
-    Pass,
-    Beat,
-    Panes(Vec<SeenPane>),
-    Done(Box<Step>, Result<(), Error>),
-    /// Answers after a pass that has seen this record, and the index, as they are now.
-    Sync(Option<Key>, Reply<()>),
-    Release(Reply<()>),
-}
-
-pub(crate) struct Dispatcher {
-    pub(crate) control: Control,
-    pub(crate) tasks: Tasks<Message>,
-}
-
 /// What a pass reads and changes. It is shared only with the thread that runs the pass.
-struct Desk {
-    observer: Observer,
+pub(super) struct Desk {
+    pub(super) observer: Observer,
     watch: Watch,
     read_all_at: Option<Instant>,
-    changed: HashSet<Key>,
+    pub(super) changed: HashSet<Key>,
     in_progress: HashMap<Key, bool>,
     failures: HashMap<Key, (u32, Instant)>,
     refusals: HashMap<Key, Refusal>,
-    is_beat_due: bool,
+    pub(super) is_beat_due: bool,
 }
 
 /// A refused launch, with what it was refused on.
@@ -63,47 +41,11 @@ struct Refusal {
     settings: Arc<Settings>,
 }
 
-pub(crate) struct State {
-    desk: Arc<Mutex<Desk>>,
-    is_pass_queued: bool,
-    waiting: Vec<Reply<()>>,
-    timer: Option<Task>,
-}
-
-impl Actor for Dispatcher {
-    type Msg = Message;
-    type State = State;
-    type Arguments = ();
-
-    async fn pre_start(&self, myself: ActorRef<Message>, (): ()) -> Result<State, Failure> {
-        let (control, tasks) = (&self.control, &self.tasks);
-        tasks.send_on_change(control.stores().subscribe(), || Message::Wake);
-        tasks.send_on_change(control.settings().subscribe(), || Message::Wake);
-        tasks.send_on_change(control.claims(), || Message::Wake);
-        tasks.send_every(BEAT, || Message::Beat);
-        tasks.spawn(search_for_strays(
-            control.clone(),
-            tasks.clone(),
-            myself.clone(),
-        ));
-
-        let site = control.site();
-        create_private_dir(&site.records.dir)?;
-        myself.cast(Message::Pass)?;
-        let mut watch = Watch::new(
-            |path| Records::key_of(path).is_some(),
-            move || drop(myself.cast(Message::Wake)),
-        );
-        watch.add(&site.records.dir);
-        let mut observer = Observer::default();
-        // Before any launch, so that a worker in the old form of name is not started again.
-        let observer = tasks.blocking(move || {
-            observer.read_all(&site)?;
-            observer.note_panes(Tmux::new(site.env()).worker_panes().unwrap_or_default());
-            Ok::<_, Error>(observer)
-        });
-        let desk = Desk {
-            observer: observer.await?,
+impl Desk {
+    /// `observer` has just read every record.
+    pub(super) fn new(observer: Observer, watch: Watch) -> Self {
+        Self {
+            observer,
             watch,
             read_all_at: Some(Instant::now()),
             changed: HashSet::new(),
@@ -111,91 +53,18 @@ impl Actor for Dispatcher {
             failures: HashMap::new(),
             refusals: HashMap::new(),
             is_beat_due: false,
-        };
-        Ok(State {
-            desk: Arc::new(Mutex::new(desk)),
-            is_pass_queued: true,
-            waiting: Vec::new(),
-            timer: None,
-        })
+        }
     }
 
-    async fn handle(
-        &self,
-        myself: ActorRef<Message>,
-        message: Message,
-        state: &mut State,
-    ) -> Result<(), Failure> {
-        if let Message::Pass = message {
-            state.is_pass_queued = false;
-            return self.pass(state).await;
-        }
-        let mut desk = runtime::lock(&state.desk);
-        match message {
-            Message::Wake | Message::Pass => {}
-            Message::Beat => desk.is_beat_due = true,
-            Message::Panes(panes) => desk.observer.note_panes(panes),
-            Message::Done(step, result) => desk.finish(&self.control, &step, result),
-            Message::Sync(key, reply) => {
-                desk.changed.extend(key);
-                state.waiting.push(reply);
-            }
-            Message::Release(reply) => {
-                self.control.pulse().release();
-                desk.is_beat_due = true;
-                state.waiting.push(reply);
-            }
-        }
-        // The pass goes to the back of the mailbox, so one serves everything that is queued now.
-        if !std::mem::replace(&mut state.is_pass_queued, true) {
-            myself.cast(Message::Pass)?;
-        }
-        Ok(())
-    }
-}
-
-impl Dispatcher {
-    async fn pass(&self, state: &mut State) -> Result<(), Failure> {
-        let index = self.control.stores().index();
-        if !index.is_ready() {
-            return Ok(());
-        }
-        let (desk, control) = (state.desk.clone(), self.control.clone());
-        let pass = move || {
-            runtime::lock(&desk)
-                .pass(&control, index)
-        };
-        let (steps, wait) = self.tasks.blocking(pass).await?;
-        for step in steps {
-            let (control, tasks) = (self.control.clone(), self.tasks.clone());
-            self.tasks.send_when(async move {
-                let site = control.site();
-                let (result, step) = tasks.blocking(move || (site.perform(&step), step)).await;
-                if let Some(task) = &step.task {
-                    control.stores().refresh(&task.path).await;
-                }
-                Message::Done(Box::new(step), result)
-            });
-        }
-        let timer = wait.map(|wait| self.tasks.send_after(wait, Message::Wake));
-        std::mem::replace(&mut state.timer, timer).inspect(Task::cancel);
-        state
-            .waiting
-            .drain(..)
-            .for_each(|reply| drop(reply.send(())));
-        Ok(())
-    }
-}
-
-impl Desk {
     /// Plans and publishes. Returns the steps to start, and how long the plan holds.
-    fn pass(
+    pub(super) fn pass(
         &mut self,
         control: &Control,
         index: Arc<Index>,
     ) -> Result<(Vec<Step>, Option<Duration>), Error> {
         let site = control.site();
         self.catch_up(&site)?;
+        self.observer.read_the_rest(&site, &index);
         let activity = |token: &str| control.activity().get(token).cloned().unwrap_or_default();
         let mut world = self
             .observer
@@ -238,10 +107,13 @@ impl Desk {
                 .unwrap_or_default()
                 .min(BEAT)
         });
-        Ok((steps, until_due.into_iter().chain(rest).min()))
+        let is_behind = self.read_all_at.is_none() || self.observer.has_unread();
+        let retry = is_behind.then_some(SHORTAGE_RETRY);
+        Ok((steps, [until_due, rest, retry].into_iter().flatten().min()))
     }
 
     fn catch_up(&mut self, site: &crate::Site) -> Result<(), Error> {
+        self.watch.mend();
         let changes = self.watch.take();
         self.changed.extend(
             changes
@@ -255,8 +127,10 @@ impl Desk {
                 .read_all_at
                 .is_none_or(|at| at.elapsed() >= audit_interval)
         {
-            self.read_all_at = Some(Instant::now());
-            self.observer.read_all(site)?;
+            self.read_all_at = match self.observer.read_all(site) {
+                Err(error) if error.is_shortage() => None,
+                read => read.map(|()| Some(Instant::now()))?,
+            };
         }
         self.changed
             .drain()
@@ -287,7 +161,7 @@ impl Desk {
         resting().map(|(_, (_, until))| *until - now).min()
     }
 
-    fn finish(&mut self, control: &Control, step: &Step, result: Result<(), Error>) {
+    pub(super) fn finish(&mut self, control: &Control, step: &Step, result: Result<(), Error>) {
         let key = &step.key;
         self.in_progress.remove(key);
         self.changed.insert(key.clone());
@@ -349,17 +223,4 @@ fn stamp_of(index: &Index, key: &Key) -> Option<Stamp> {
         .iter()
         .find(|entry| entry.task.key == *key)
         .map(|entry| entry.stamp)
-}
-
-async fn search_for_strays(control: Control, tasks: Tasks<Message>, dispatcher: ActorRef<Message>) {
-    loop {
-        tokio::time::sleep(STRAY_SEARCH).await;
-        let site = control.site();
-        if let Ok(panes) = tasks
-            .blocking(move || Tmux::new(site.env()).worker_panes())
-            .await
-        {
-            dispatcher.cast(Message::Panes(panes)).ok();
-        }
-    }
 }

@@ -1,0 +1,64 @@
+//! Clearing away what is left of tasks that have been deleted.
+
+use std::collections::HashSet;
+use std::io;
+use std::time::Duration;
+
+use lifecycle::{Key, Record, Stage};
+use runtime::Tasks;
+use stores::Index;
+
+use crate::run_dir::RunDir;
+use crate::{Control, Error, Site};
+
+/// How long a task's runs are kept after the last change to its record.
+const KEPT: Duration = Duration::from_secs(7 * 24 * 60 * 60);
+const PERIOD: Duration = Duration::from_secs(6 * 60 * 60);
+
+pub(crate) async fn now_and_then<M: Send + 'static>(control: Control, tasks: Tasks<M>) {
+    let mut overviews = control.subscribe();
+    while overviews
+        .wait_for(|overview| overview.is_ready)
+        .await
+        .is_ok()
+    {
+        let (site, index) = (control.site(), control.stores().index());
+        if let Err(error) = tasks.blocking(move || site.prune(&index)).await {
+            tracing::warn!("cannot clear away deleted tasks: {error}");
+        }
+        tokio::time::sleep(PERIOD).await;
+    }
+}
+
+impl Site {
+    /// Deletes the runs of the tasks that no store has, and shelves their records.
+    fn prune(&self, index: &Index) -> Result<(), Error> {
+        // A task in a store that is out of reach has not been deleted.
+        let is_whole =
+            |dir: &std::path::Path| index.listing(dir).is_some_and(|it| it.problem.is_none());
+        if !index.dirs().iter().all(|dir| is_whole(dir)) {
+            return Ok(());
+        }
+        let present: HashSet<_> = index.entries().iter().map(|it| &it.task.key).collect();
+        let is_due = |key: &Key| !present.contains(key) && self.records.is_older_than(key, KEPT);
+        for key in self.records.keys()?.iter().filter(|key| is_due(key)) {
+            // One that is damaged, or newer than this program, is left as it is.
+            if let Ok(locked) = self.records.lock(key)
+                && is_due(key)
+                && holds_no_work(&locked.record)
+            {
+                let runs = RunDir::all_of(&self.paths, key);
+                match std::fs::remove_dir_all(&runs) {
+                    Err(error) if error.kind() == io::ErrorKind::NotFound => {}
+                    removed => removed.map_err(Error::io("remove", &runs))?,
+                }
+                self.records.shelve(locked)?;
+            }
+        }
+        Ok(())
+    }
+}
+
+fn holds_no_work(record: &Record) -> bool {
+    record.run.is_none() && record.stage().is_none_or(|it| *it == Stage::Removed)
+}

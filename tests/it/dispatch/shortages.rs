@@ -1,0 +1,35 @@
+//! A daemon that runs out of descriptors for a while.
+
+use std::time::Duration;
+
+use e2e::{Sandbox, wait_until};
+use nix::sys::signal::Signal;
+
+#[test]
+fn what_could_not_be_read_for_want_of_descriptors_is_read_again() {
+    let sandbox = Sandbox::with_puppet();
+    sandbox.write_task("docs", "open", "");
+    let daemon = sandbox.start_daemon();
+    sandbox.write_task("busy", "active", "");
+    let busy = sandbox.started("busy", 1);
+    sandbox.wait_for_reason("busy", "Running");
+
+    daemon.signal(Signal::SIGSTOP);
+    sandbox.shuttle(["resume", "docs"]).ok();
+    // Not a wait for anything: a reading of a younger file is never trusted.
+    std::thread::sleep(Duration::from_millis(2100));
+    daemon.limit_descriptors(3);
+    let heartbeats = || {
+        sandbox
+            .read(sandbox.paths().log)
+            .matches("heartbeat")
+            .count()
+    };
+    daemon.signal(Signal::SIGCONT);
+    wait_until("the dispatcher has gone without", || heartbeats() > 0);
+    daemon.limit_descriptors(1024);
+
+    sandbox.started("docs", 1);
+    assert_eq!(sandbox.starts("busy"), [busy]);
+    assert!(!sandbox.read(sandbox.paths().log).contains("actor failed"));
+}
