@@ -144,6 +144,8 @@ pub struct Admission {
     pub proxy_names: Vec<String>,
     /// Whether those who come in that way may also change settings.
     pub settings_from_peers: bool,
+    /// Whether a worker's page, shown on this host's board, may load from the network.
+    pub online_reports: bool,
 }
 
 impl Admission {
@@ -166,6 +168,7 @@ impl Admission {
             proxy_names: list("proxy_names", "board.example.com", is_host_name)?,
             settings_from_peers: field(keys, path, "settings_from_peers", "true or false")?
                 .unwrap_or(false),
+            online_reports: field(keys, path, "online_reports", "true or false")?.unwrap_or(false),
         })
     }
 }

@@ -3,8 +3,12 @@
 use std::io;
 use std::path::{Path, PathBuf};
 
+use fiber::format::Format;
 use serde::de::DeserializeOwned;
 use serde_json::Value;
+
+/// Of every settings file.
+pub(crate) const FORMAT: Format = Format(1);
 
 /// A settings file that cannot be used.
 #[derive(Clone, Debug, PartialEq, Eq, thiserror::Error)]
@@ -65,14 +69,15 @@ pub(crate) fn parse<T: DeserializeOwned>(path: &Path, text: &str) -> Result<T, F
 
 /// Refuses a document from a later format. One with no `version` is taken as the first.
 pub(crate) fn check_version(path: &Path, document: &Value) -> Result<(), FileError> {
-    let is_first = |version: &Value| version == 1.0 || version == "1";
-    match document.get("version") {
-        Some(version) if !is_first(version) => Err(FileError::invalid(
-            path,
-            format_args!("\"version\" is {version}, and only version 1 is supported"),
-        )),
-        _ => Ok(()),
-    }
+    let Some(version) = document.get("version") else {
+        return Ok(());
+    };
+    // People also write 1.0 and "1".
+    let number = (version.as_f64()).or_else(|| version.as_str()?.parse().ok());
+    let number = number.filter(|number| *number >= 1.0).ok_or_else(|| {
+        FileError::invalid(path, format_args!("\"version\" is {version}; set it to 1"))
+    })?;
+    (FORMAT.check(number.ceil() as u64)).map_err(|newer| FileError::invalid(path, newer))
 }
 
 pub(crate) fn write(path: &Path, document: &Value) -> Result<(), FileError> {

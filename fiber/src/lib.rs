@@ -43,6 +43,7 @@ mod draft;
 mod editor;
 mod error;
 mod fiber;
+pub mod format;
 pub mod fs;
 pub mod git;
 pub mod id;

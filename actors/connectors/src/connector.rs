@@ -164,7 +164,7 @@ pub enum Rejection {
     Malformed(String),
     #[error("{0}")]
     TooLarge(String),
-    #[error("too many events; send this one again in a second")]
+    #[error("more events than \"limits\" in mesh.json allows; send this one again in a second")]
     RateLimited,
     #[error("the connector is paused; send this again later")]
     Paused,

@@ -57,8 +57,8 @@ pub enum Error {
         path: PathBuf,
         cause: serde_json::Error,
     },
-    #[error("{} was written by a newer shuttle; upgrade this one", .0.display())]
-    NewerRecord(PathBuf),
+    #[error("{0}")]
+    Newer(io::Error),
     #[error("cannot {action} {}: {cause}", path.display())]
     Io {
         action: &'static str,

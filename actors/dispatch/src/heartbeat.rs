@@ -5,13 +5,23 @@ use std::io;
 use std::path::PathBuf;
 
 use config::Paths;
+use fiber::format::Format;
 use jiff::Timestamp;
 use lifecycle::{Doubt, Heartbeat, Quarantine, QuarantineCause, World};
 use stores::Index;
 
 use crate::Site;
 
-const VERSION: u32 = 1;
+/// The file is upstream's, where the version is `v`.
+const FORMAT: Format = Format(1);
+
+/// Refuses a data directory that a newer daemon has run on. Call it before anything is written there.
+pub fn check_heartbeat(paths: &Paths) -> io::Result<()> {
+    let bytes = std::fs::read(&paths.heartbeat).unwrap_or_default();
+    let beat: serde_json::Value = serde_json::from_slice(&bytes).unwrap_or_default();
+    let checked = FORMAT.check(beat["v"].as_u64().unwrap_or_default());
+    checked.map_err(|newer| newer.at(&paths.heartbeat))
+}
 
 /// Notes that the daemon is being stopped on purpose, so that its next start is no crash loop.
 pub fn mark_stopped(paths: &Paths) -> io::Result<()> {
@@ -41,7 +51,7 @@ impl Pulse {
             now,
         );
         let beat = Heartbeat {
-            v: VERSION,
+            v: FORMAT.0,
             booted_at: now.as_millisecond(),
             host: site.settings.host_id.clone(),
             node: site.node.name.clone(),

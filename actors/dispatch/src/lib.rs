@@ -46,7 +46,7 @@ pub use control::Control;
 pub use deliver::Delivery;
 pub use desktop::FolderDialog;
 pub use error::Error;
-pub use heartbeat::mark_stopped;
+pub use heartbeat::{check_heartbeat, mark_stopped};
 pub use overview::{Card, LiveWorker, Overview};
 pub use preflight::{check_wrapper, resolve_project_dir, working_dir};
 pub use process_id::ProcessId;
@@ -59,7 +59,7 @@ pub use review::{
 pub use shown_file::{NotShown, ShownFile};
 pub use site::Site;
 pub use state::Bell;
-pub use terminal::{Shown, Terminal};
+pub use terminal::{ControlMode, Shown, Terminal};
 pub use tmux::{SeenPane, Tmux, TmuxError};
 pub use unassigned::Claimant;
 pub use worktree::{Peers, Work, WorktreeRow};

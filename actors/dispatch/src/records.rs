@@ -7,24 +7,17 @@ use std::io;
 use std::path::{Path, PathBuf};
 use std::time::Duration;
 
+use fiber::format::{Format, Unusable};
 use fiber::fs::FileLock;
 use lifecycle::{Key, Record};
-use serde::{Deserialize, Serialize};
 
 use crate::Error;
 use crate::history::History;
 use crate::run_dir::create_private_dir;
 
-const VERSION: u32 = 1;
+const FORMAT: Format = Format(1);
 /// Longer than any one launch or stop.
 const LOCK_TIMEOUT: Duration = Duration::from_secs(25);
-
-#[derive(Serialize, Deserialize)]
-struct Stored<R> {
-    version: u32,
-    #[serde(flatten)]
-    record: R,
-}
 
 #[derive(Clone, Debug)]
 pub(crate) struct Records {
@@ -100,14 +93,13 @@ impl Records {
             Err(error) if error.kind() == io::ErrorKind::NotFound => return Ok(None),
             other => other.map_err(Error::io("read", &path))?,
         };
-        let version = serde_json::from_slice::<Stored<()>>(&bytes).map(|stored| stored.version);
-        if version.is_ok_and(|version| version > VERSION) {
-            return Err(Error::NewerRecord(path));
-        }
-        let stored = serde_json::from_slice::<Stored<Record>>(&bytes);
-        stored
-            .map(|stored| Some(stored.record))
-            .map_err(|cause| Error::DamagedRecord { path, cause })
+        FORMAT
+            .parse(&bytes)
+            .map(Some)
+            .map_err(|unusable| match unusable {
+                Unusable::Newer(newer) => Error::Newer(newer.at(&path)),
+                Unusable::Damaged(cause) => Error::DamagedRecord { path, cause },
+            })
     }
 
     pub(crate) fn lock(&self, key: &Key) -> Result<LockedRecord, Error> {
@@ -143,13 +135,10 @@ impl LockedRecord {
         if self.record != self.saved {
             self.history
                 .note_change(&self.key, &self.saved, &self.record);
-            serde_json::to_vec_pretty(&Stored {
-                version: VERSION,
-                record: &self.record,
-            })
-            .map_err(io::Error::other)
-            .and_then(|bytes| fiber::fs::replace(&self.path, &bytes, 0o600))
-            .map_err(Error::io("write", &self.path))?;
+            serde_json::to_vec_pretty(&FORMAT.stamp(&self.record))
+                .map_err(io::Error::other)
+                .and_then(|bytes| fiber::fs::replace(&self.path, &bytes, 0o600))
+                .map_err(Error::io("write", &self.path))?;
             self.saved = self.record.clone();
         }
         Ok(())

@@ -12,13 +12,17 @@ use std::time::Duration;
 
 pub(crate) use config::program::FIBER_PATH_VARIABLE;
 use config::{Env, Paths};
+use fiber::format::Format;
 use harness::{Harness, ThreadSettings};
 use lifecycle::{Exit, Key, Run};
 
+use crate::AppError;
 use crate::process::RUN_VARIABLE;
 
 /// Leads a worker's hooks to its task's record.
 pub(crate) const KEY_VARIABLE: &str = "SHUTTLE_TASK";
+/// Of `thread.json`, `heard.json` and `run.json`.
+pub(crate) const RUN_FILES: Format = Format(1);
 /// How many of a task's runs keep their output.
 const RUNS_KEPT: usize = 20;
 const TAIL_LINES: usize = 12;
@@ -96,14 +100,15 @@ impl RunDir {
     pub(crate) fn prepare_thread(&self, prompt: &str, settings: &ThreadSettings) -> io::Result<()> {
         create_private_dir(&self.0)?;
         create_private(&self.prompt())?.write_all(prompt.as_bytes())?;
-        let json = serde_json::to_vec_pretty(settings)?;
+        let json = RUN_FILES.to_json(settings)?;
         fiber::fs::replace(&self.0.join(THREAD_SETTINGS), &json, 0o600)
     }
 
     /// A thread that someone else started has none.
-    pub(crate) fn thread_settings(&self) -> ThreadSettings {
-        let json = std::fs::read(self.0.join(THREAD_SETTINGS)).unwrap_or_default();
-        serde_json::from_slice(&json).unwrap_or_default()
+    pub(crate) fn thread_settings(&self) -> Result<ThreadSettings, AppError> {
+        let settings = RUN_FILES.read(&self.0.join(THREAD_SETTINGS));
+        let settings = settings.map_err(|newer| AppError::Newer(newer.to_string()))?;
+        Ok(settings.unwrap_or_default())
     }
 
     /// Notes that the server has lost the run's thread, or the turn that was running in it.
@@ -328,5 +333,14 @@ mod tests {
         claim.set_modified(later).unwrap();
         let found = run.contest().unwrap();
         assert!(matches!(found, Claim::Unwritten { for_long: true }));
+    }
+
+    #[test]
+    fn a_thread_is_not_joined_on_settings_of_a_newer_release() {
+        let scratch = tempfile::tempdir().unwrap();
+        let dir = RunDir(scratch.path().to_owned());
+        assert!(dir.thread_settings().is_ok());
+        std::fs::write(dir.file(THREAD_SETTINGS), r#"{"version": 2}"#).unwrap();
+        assert!(matches!(dir.thread_settings(), Err(AppError::Newer(_))));
     }
 }

@@ -48,6 +48,11 @@ pub struct Terminal {
     _client: Child,
     commands: ChildStdin,
     lines: Split<BufReader<ChildStdout>>,
+    mode: ControlMode,
+}
+
+/// One pane's side of tmux's control mode, with no I/O.
+pub struct ControlMode {
     process: Process,
     /// The reply being read: the words that will end it, and its lines so far.
     reply: Option<(Vec<u8>, Vec<Vec<u8>>)>,
@@ -91,35 +96,28 @@ impl Terminal {
             .spawn()?;
         let pipes = client.stdin.take().zip(client.stdout.take());
         let (commands, output) = pipes.ok_or(io::ErrorKind::BrokenPipe)?;
-        let mut terminal = Self {
+        Ok(Self {
             _client: client,
             commands,
             lines: BufReader::new(output).split(b'\n'),
-            process,
-            reply: None,
-            numbers: None,
-            is_painted: false,
-            is_attached: false,
-            unsent: Vec::new(),
-        };
-        terminal.ask_for_screen();
-        Ok(terminal)
+            mode: ControlMode::new(process),
+        })
     }
 
     /// The next thing to show, or `None` once the pane is gone. It is safe to cancel.
     pub async fn next(&mut self) -> Option<Shown> {
         loop {
             let line = tokio::select! {
-                written = self.commands.write(&self.unsent), if !self.unsent.is_empty() => {
-                    self.unsent.drain(..written.ok()?);
-                    if self.unsent.is_empty() {
+                written = self.commands.write(&self.mode.unsent), if !self.mode.unsent.is_empty() => {
+                    self.mode.unsent.drain(..written.ok()?);
+                    if self.mode.unsent.is_empty() {
                         return Some(Shown::Ready);
                     }
                     continue;
                 }
                 line = self.lines.next_segment() => line.ok()??,
             };
-            if let Some(shown) = self.read(line)? {
+            if let Some(shown) = self.mode.read(line)? {
                 return Some(shown);
             }
         }
@@ -127,13 +125,14 @@ impl Terminal {
 
     /// Whether input should wait: tmux has yet to take the last.
     pub fn is_busy(&self) -> bool {
-        !self.is_painted || !self.unsent.is_empty()
+        !self.mode.is_painted || !self.mode.unsent.is_empty()
     }
 
     pub fn type_keys(&mut self, bytes: &[u8]) {
         for chunk in bytes.chunks(KEYS_PER_COMMAND) {
             let keys: String = chunk.iter().map(|byte| format!(" {byte:x}")).collect();
-            self.send(&format!("send-keys -H -t {}{keys}", self.pane()));
+            self.mode
+                .send(&format!("send-keys -H -t {}{keys}", self.mode.pane()));
         }
     }
 
@@ -145,8 +144,11 @@ impl Terminal {
             let _ = write!(quoted, "\\{byte:03o}");
         }
         if !quoted.is_empty() {
-            let (pane, buffer) = (self.pane(), format!("shuttle-{}", self.process.pid));
-            self.send(&format!(
+            let (pane, buffer) = (
+                self.mode.pane(),
+                format!("shuttle-{}", self.mode.process.pid),
+            );
+            self.mode.send(&format!(
                 "set-buffer -b {buffer} -- \"{quoted}\" ; paste-buffer -p -d -b {buffer} -t {pane}"
             ));
         }
@@ -154,7 +156,23 @@ impl Terminal {
 
     pub fn resize(&mut self, columns: u16, rows: u16) {
         let (columns, rows) = (columns.clamp(20, 500), rows.clamp(5, 200));
-        self.send(&format!("refresh-client -C {columns},{rows}"));
+        self.mode
+            .send(&format!("refresh-client -C {columns},{rows}"));
+    }
+}
+
+impl ControlMode {
+    pub fn new(process: Process) -> Self {
+        let mut mode = Self {
+            process,
+            reply: None,
+            numbers: None,
+            is_painted: false,
+            is_attached: false,
+            unsent: Vec::new(),
+        };
+        mode.ask_for_screen();
+        mode
     }
 
     fn pane(&self) -> String {
@@ -175,7 +193,7 @@ impl Terminal {
     }
 
     /// Takes one line from tmux. The outer `None` is the end.
-    fn read(&mut self, line: Vec<u8>) -> Option<Option<Shown>> {
+    pub fn read(&mut self, line: Vec<u8>) -> Option<Option<Shown>> {
         if let Some((guard, lines)) = &mut self.reply {
             if line.strip_prefix(b"%error ") == Some(guard) {
                 return None;

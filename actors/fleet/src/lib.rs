@@ -7,6 +7,7 @@
 
 mod caller;
 mod client;
+pub mod descriptors;
 mod dial;
 mod discovery;
 mod forwarder;

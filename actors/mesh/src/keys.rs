@@ -8,10 +8,13 @@ use std::str::FromStr;
 
 use config::Paths;
 use ed25519_dalek::{Signer, SigningKey, VerifyingKey};
+use fiber::format::Format;
 use serde::{Deserialize, Deserializer, Serialize, Serializer};
 use sha2::{Digest, Sha256};
 
-const FILE_PREFIX: &str = "shuttle-host-key/1 ";
+/// The file is this, the version, a space, and the seed in hexadecimal.
+const FILE_PREFIX: &str = "shuttle-host-key/";
+const FORMAT: Format = Format(1);
 
 #[derive(Debug, thiserror::Error)]
 #[error("expected {0} hexadecimal digits")]
@@ -156,10 +159,9 @@ pub enum KeyError {
     Io { path: PathBuf, cause: io::Error },
     #[error("other users can reach the host key; run `chmod 600 {}`", .0.display())]
     Exposed(PathBuf),
-    #[error(
-        "{} is damaged, or is from a newer shuttle; restore it, or remove it and join the mesh again",
-        .0.display()
-    )]
+    #[error("{0}")]
+    Newer(io::Error),
+    #[error("{} is damaged; restore it, or remove it and join the mesh again", .0.display())]
     Unreadable(PathBuf),
 }
 
@@ -193,8 +195,14 @@ impl HostKey {
         if mode & 0o077 != 0 {
             return Err(KeyError::Exposed(path));
         }
+        let text = String::from_utf8_lossy(&bytes);
+        let mut words = text.split_whitespace();
+        let version = (words.next()).and_then(|word| word.strip_prefix(FILE_PREFIX)?.parse().ok());
+        if let Some(Err(newer)) = version.map(|version| FORMAT.check(version)) {
+            return Err(KeyError::Newer(newer.at(&path)));
+        }
         let mut seed = [0; 32];
-        match bytes.trim_ascii().strip_prefix(FILE_PREFIX.as_bytes()) {
+        match version.and(words.next()) {
             Some(digits) if hex::decode_to_slice(digits, &mut seed).is_ok() => {
                 Ok(Self::from_seed(seed))
             }
@@ -205,7 +213,12 @@ impl HostKey {
     /// Of two processes that race, both end up with the winner's key.
     fn save_unless_present(&self, dir: &Path, path: &Path) -> io::Result<()> {
         let mut file = tempfile::NamedTempFile::new_in(dir)?;
-        writeln!(file, "{FILE_PREFIX}{}", hex::encode(self.0.as_bytes()))?;
+        writeln!(
+            file,
+            "{FILE_PREFIX}{} {}",
+            FORMAT.0,
+            hex::encode(self.0.as_bytes())
+        )?;
         file.as_file().sync_all()?;
         match file.persist_noclobber(path) {
             Err(failed) if failed.error.kind() != io::ErrorKind::AlreadyExists => Err(failed.error),

@@ -48,5 +48,5 @@ pub use hosts::*;
 pub use inbox::{Delivery, Inbox};
 pub use ledger::*;
 pub use router::{Agent, Status, Via};
-pub use socket::{Client, EncodedFile, Request};
+pub use socket::{Client, EncodedFile, Request, Spooled};
 pub use tools::{INSTRUCTIONS, TOOLS, Tool, ToolCall, ToolResult};

@@ -4,6 +4,7 @@
 //! the contents. Opening one does not detect a replay: the ledger does, by the ids in its frames.
 
 use crypto_box::aead::OsRng;
+use fiber::format::Format;
 use jiff::{SignedDuration, Timestamp};
 use serde::{Deserialize, Serialize};
 
@@ -123,7 +124,9 @@ pub(crate) fn seal_to(recipient: &PublicKey, signed: &[u8]) -> Result<Vec<u8>, S
 
 pub(crate) fn unseal(sealed: &[u8], key: &HostKey) -> Result<Vec<u8>, Refusal> {
     match sealed.strip_prefix(MARK).and_then(<[u8]>::split_first) {
-        Some((&version, _)) if version > VERSION => Err(Refusal::Newer),
+        Some((&version, _)) if Format(VERSION.into()).check(version.into()).is_err() => {
+            Err(Refusal::Newer)
+        }
         Some((&VERSION, boxed)) if sealed.len() <= MAX_SEALED => {
             let opened = key.for_unsealing().unseal(boxed);
             opened.map_err(|_| Refusal::Altered)

@@ -107,7 +107,8 @@ impl Home {
             fleet.clone(),
             &self.env.paths().data_dir,
             &settings.current().host_id,
-        );
+        )
+        .unwrap();
         let control = Control::new(settings.clone(), stores.clone(), links.claims());
         let mut root = Supervisor::one_for_one("root").child(settings.child());
         if with_stores {

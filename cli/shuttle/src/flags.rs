@@ -142,21 +142,37 @@ impl Message {
 
 /// The text of a file, or of stdin for `-`.
 pub(crate) fn read_text(path: &Path) -> Result<String> {
+    read_within(path, 16 << 20, "it is over the limit of 16 MiB")
+}
+
+/// The same for a message. There is room for UTF-16 and CRLF, and the mesh checks what they come to.
+pub(crate) fn read_message(path: &Path) -> Result<String> {
+    let limit = mesh::BODY_LIMIT as u64;
+    let refusal = format!(
+        "a message holds {} KiB at most; attach it as a file",
+        limit >> 10
+    );
+    read_within(path, 4 * limit + 2, &refusal)
+}
+
+fn read_within(path: &Path, limit: u64, refusal: &str) -> Result<String> {
     let read = || {
-        let mut bytes = Vec::new();
-        match path == Path::new("-") {
-            true => std::io::stdin().read_to_end(&mut bytes)?,
-            false => std::fs::File::open(path)?.read_to_end(&mut bytes)?,
+        let source: Box<dyn Read> = match path == Path::new("-") {
+            true => Box::new(std::io::stdin()),
+            false => Box::new(std::fs::File::open(path)?),
         };
-        Ok::<_, std::io::Error>(fiber::fs::decode(&bytes)?.replace("\r\n", "\n"))
+        let mut bytes = Vec::new();
+        let length = source.take(limit + 1).read_to_end(&mut bytes)?;
+        anyhow::ensure!(length as u64 <= limit, "{refusal}");
+        Ok(fiber::fs::decode(&bytes)?.replace("\r\n", "\n"))
     };
     read().with_context(|| format!("cannot read {}", path.display()))
 }
 
-/// An argument that is the text itself, or `-` for what is on stdin.
+/// An argument that is a message itself, or `-` for what is on stdin.
 pub(crate) fn text_or_stdin(text: String) -> Result<String> {
     match text.as_str() {
-        "-" => read_text(Path::new("-")),
+        "-" => read_message(Path::new("-")),
         _ => Ok(text),
     }
 }

@@ -5,7 +5,6 @@ use std::os::unix::fs::{DirBuilderExt, PermissionsExt};
 use std::path::PathBuf;
 
 use serde::{Deserialize, Serialize};
-use serde_json::json;
 
 use crate::{Env, FileError, json_file};
 
@@ -65,14 +64,13 @@ impl ConnectorSecrets {
 
     pub fn save(&self, env: &Env, name: &str) -> Result<(), FileError> {
         let (paths, path) = (env.paths(), Self::path(env, name));
-        let mut document = json!(self);
-        document["version"] = 1.into();
         let write = || {
+            json_file::FORMAT.spare(&path)?;
             paths.create_data_dir()?;
             let mut dirs = std::fs::DirBuilder::new();
             dirs.recursive(true).mode(0o700);
             dirs.create(&paths.connector_secrets)?;
-            fiber::fs::replace(&path, document.to_string().as_bytes(), 0o600)?;
+            fiber::fs::replace(&path, &json_file::FORMAT.to_json(self)?, 0o600)?;
             std::fs::set_permissions(&path, PermissionsExt::from_mode(0o600))
         };
         write().map_err(|error| FileError::unwritable(&path, error))

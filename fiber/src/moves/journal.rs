@@ -9,6 +9,7 @@ use serde::{Deserialize, Serialize};
 
 use super::symlinks::Repoint;
 use crate::error::{At, Error, Result, refuse};
+use crate::format::{Format, Unusable};
 use crate::fs::{self, FileLock};
 use crate::lock::{self, FiberLock};
 use crate::{Draft, Editor, Entry, Store, id};
@@ -16,6 +17,7 @@ use crate::{Draft, Editor, Entry, Store, id};
 /// Both names match `.*.tmp`, which git ignores.
 const PLAN_FILE: &str = ".move.tmp";
 const LOCK_FILE: &str = ".move-lock.tmp";
+const FORMAT: Format = Format(1);
 const PATIENCE: Duration = Duration::from_secs(30);
 
 /// All that a move will do, in ids of the outermost store. Each step is safe to repeat.
@@ -128,7 +130,11 @@ impl<'a> Journal<'a> {
                 .all(|rename| is_id(&rename.from) && is_id(&rename.to))
                 && plan.repoints.iter().all(Repoint::is_in_the_store)
         };
-        let Some(plan) = serde_json::from_slice(&bytes).ok().filter(is_sound) else {
+        let plan = FORMAT.parse(&bytes);
+        if let Err(Unusable::Newer(newer)) = plan {
+            refuse!("{}", newer.at(&self.path));
+        }
+        let Some(plan) = plan.ok().filter(is_sound) else {
             refuse!(
                 "{} should describe an interrupted move, but does not; delete it and run `felt check`",
                 self.path.display()
@@ -138,7 +144,7 @@ impl<'a> Journal<'a> {
     }
 
     pub(super) fn carry_out(&self, plan: &Plan) -> Result<()> {
-        let bytes = serde_json::to_vec(plan).at(&self.path)?;
+        let bytes = FORMAT.to_json(plan).at(&self.path)?;
         fs::replace(&self.path, &bytes, 0o644).at(&self.path)?;
         self.finish(plan)
     }

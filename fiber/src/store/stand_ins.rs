@@ -6,14 +6,14 @@ use std::path::{Path, PathBuf};
 use serde::{Deserialize, Serialize};
 
 use crate::error::{At, Result, refuse};
+use crate::format::{Format, Unusable};
 
 /// In the worktree's own git directory, where no checkout or commit can touch it.
 const FILE: &str = "felt-stores.json";
-const VERSION: u32 = 1;
+const FORMAT: Format = Format(1);
 
 #[derive(Serialize, Deserialize)]
 struct StandIns {
-    version: u32,
     stores: BTreeMap<PathBuf, PathBuf>,
 }
 
@@ -25,9 +25,9 @@ pub fn redirect_stores(worktree: &Path, stores: BTreeMap<PathBuf, PathBuf>) -> R
     let Some(git_dir) = crate::git::git_dir(worktree).filter(|_| is_linked(worktree)) else {
         refuse!("{} is not a linked git worktree", worktree.display());
     };
-    let (path, version) = (git_dir.join(FILE), VERSION);
-    serde_json::to_vec_pretty(&StandIns { version, stores })
-        .map_err(std::io::Error::other)
+    let path = git_dir.join(FILE);
+    (FORMAT.spare(&path))
+        .and_then(|()| FORMAT.to_json(StandIns { stores }))
         .and_then(|json| crate::fs::replace(&path, &json, 0o644))
         .at(&path)
 }
@@ -45,12 +45,11 @@ pub(super) fn stand_in(dir: &Path) -> Result<Option<PathBuf>> {
         return Ok(None);
     };
     let json = std::fs::read(&path).at(&path)?;
-    match serde_json::from_slice::<StandIns>(&json) {
-        Ok(mut found) if found.version == VERSION => {
-            Ok(found.stores.remove(dir.strip_prefix(top).unwrap_or(dir)))
-        }
-        _ => refuse!(
-            "{} names this worktree's real store, and is damaged or from a newer felt; upgrade felt, or name the store with -C",
+    match FORMAT.parse::<StandIns>(&json) {
+        Ok(mut found) => Ok(found.stores.remove(dir.strip_prefix(top).unwrap_or(dir))),
+        Err(Unusable::Newer(newer)) => refuse!("{}", newer.at(&path)),
+        Err(Unusable::Damaged(_)) => refuse!(
+            "{} names this worktree's real store, and is damaged; name the store with -C",
             path.display()
         ),
     }

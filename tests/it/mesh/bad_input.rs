@@ -95,7 +95,7 @@ fn a_newer_ledger_is_refused_untouched_and_the_daemon_runs_on() {
     let _daemon = sandbox.start_daemon();
     sandbox
         .mcp()
-        .fails_with("read_inbox", none(), "from a newer shuttle");
+        .fails_with("read_inbox", none(), "upgrade felt and shuttle");
     wait_until("the rest of the daemon serves", || {
         sandbox.daemon_is_ready()
     });

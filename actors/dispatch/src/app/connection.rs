@@ -35,6 +35,9 @@ pub enum AppError {
     Gone(String),
     #[error("the Codex App Server refused: {0}")]
     Refused(String),
+    /// The thread's settings are in a later format.
+    #[error("{0}")]
+    Newer(String),
 }
 
 impl AppError {

@@ -110,7 +110,7 @@ impl Site {
         may_be_prompted: &mut bool,
     ) -> Result<(), Error> {
         let (dir, socket) = (self.run_dir(&locked.key, run), &self.paths.codex_socket);
-        let settings = dir.thread_settings();
+        let settings = dir.thread_settings()?;
         let prompt =
             std::fs::read_to_string(dir.prompt()).map_err(Error::io("read", &dir.prompt()))?;
         let mut thread = match run.thread_id() {

@@ -77,7 +77,7 @@ impl Site {
         let Some((thread, id)) = run.thread().zip(run.thread_id()) else {
             return Err(AppError::Gone("the run has none".to_owned()));
         };
-        let settings = self.run_dir(key, run).thread_settings();
+        let settings = self.run_dir(key, run).thread_settings()?;
         Conversation::join(&thread.socket, id, &settings).await
     }
 

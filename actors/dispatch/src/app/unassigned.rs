@@ -18,7 +18,7 @@ impl Site {
         prompt: &str,
     ) -> Result<Run, Error> {
         self.prepare_thread(dir, &run, agent, prompt)?;
-        let settings = dir.thread_settings();
+        let settings = dir.thread_settings()?;
         let start = async {
             let mut thread = Conversation::start(&self.paths.codex_socket, &run.cwd, &settings)
                 .await

@@ -15,7 +15,7 @@ use super::History;
 use crate::Tmux;
 use crate::process::RUN_VARIABLE;
 use crate::records::Records;
-use crate::run_dir::{KEY_VARIABLE, RunDir, create_private_dir};
+use crate::run_dir::{KEY_VARIABLE, RUN_FILES, RunDir, create_private_dir};
 
 const TOOL_INPUT_LIMIT: usize = 8 << 10;
 /// How far apart, in time and in lines, two reports of one event may be.
@@ -188,11 +188,11 @@ impl History {
     fn add_to_heard(&self, dir: &RunDir, payload: &Payload) -> io::Result<()> {
         let _lock =
             FileLock::acquire_with_mode(&dir.file("heard.lock"), Duration::from_secs(5), 0o600)?;
-        let mut heard = dir.heard();
+        let mut heard: harness::Heard = RUN_FILES.read(&dir.heard_file())?.unwrap_or_default();
         heard.add(payload, Timestamp::now());
         heard.pid = self.env.get("CLAUDE_PID").and_then(|pid| pid.parse().ok());
         let staged = dir.file("heard.new");
-        std::fs::write(&staged, serde_json::to_vec(&heard)?)?;
+        std::fs::write(&staged, RUN_FILES.to_json(&heard)?)?;
         std::fs::rename(staged, dir.heard_file())
     }
 

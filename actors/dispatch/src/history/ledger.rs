@@ -7,6 +7,7 @@ use std::os::unix::fs::{FileExt, MetadataExt, OpenOptionsExt};
 use std::path::{Path, PathBuf};
 use std::time::Duration;
 
+use fiber::format::Format;
 use fiber::fs::FileLock;
 use harness::lines_backwards;
 use memchr::memmem::Finder;
@@ -29,6 +30,7 @@ pub(super) struct Ledger {
     /// The key of a line's time.
     time_key: &'static str,
     limit: u64,
+    format: Option<Format>,
 }
 
 impl Ledger {
@@ -37,7 +39,14 @@ impl Ledger {
             path: path.to_owned(),
             time_key,
             limit,
+            format: None,
         }
+    }
+
+    /// Has searches pass over the lines of later versions.
+    pub(super) fn in_format(self, format: Format) -> Self {
+        let format = Some(format);
+        Self { format, ..self }
     }
 
     fn sibling(&self, suffix: &str) -> PathBuf {
@@ -120,6 +129,11 @@ impl Ledger {
         let time_key = format!("\"{}\":", self.time_key);
         let time_key = Finder::new(&time_key);
         let words: Vec<_> = words.iter().map(Finder::new).collect();
+        let version_key = Finder::new("{\"version\":");
+        let is_readable = |line: &[u8]| {
+            let version = || number_after(&version_key, line).unwrap_or_default();
+            (self.format).is_none_or(|format| format.check(version().unsigned_abs()).is_ok())
+        };
         let mut too_old = 0;
         let found = self.lines(|line| {
             if window.since.or(window.until).is_some() {
@@ -139,7 +153,7 @@ impl Ledger {
                 }
             }
             let is_wanted = words.is_empty() || words.iter().any(|word| word.find(line).is_some());
-            match is_wanted.then(|| serde_json::from_slice(line)) {
+            match (is_wanted && is_readable(line)).then(|| serde_json::from_slice(line)) {
                 Some(Ok(row)) => visit(row).map_break(Some),
                 _ => Continue(()),
             }

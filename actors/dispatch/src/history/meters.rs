@@ -2,6 +2,7 @@
 
 use std::io;
 
+use fiber::format::Format;
 use harness::{Harness, Meter, Sessions};
 use lifecycle::{Key, Run};
 use serde::{Deserialize, Serialize};
@@ -9,12 +10,11 @@ use serde::{Deserialize, Serialize};
 use super::History;
 use crate::run_dir::{RunDir, create_private_dir};
 
-const VERSION: u32 = 1;
+const FORMAT: Format = Format(1);
 const FILE: &str = "meter.json";
 
 #[derive(Serialize, Deserialize)]
 struct Stored<M> {
-    version: u32,
     meter: M,
 }
 
@@ -23,9 +23,8 @@ impl History {
     ///
     /// A saved count only spares reading, so one that cannot be used is counted again.
     pub fn meter(&self, key: &Key, run: &Run) -> Meter {
-        let bytes = std::fs::read(RunDir::new(&self.paths, key, &run.token).file(FILE));
-        let stored = serde_json::from_slice::<Stored<Meter>>(&bytes.unwrap_or_default()).ok();
-        let stored = stored.filter(|stored| stored.version == VERSION);
+        let file = RunDir::new(&self.paths, key, &run.token).file(FILE);
+        let stored = FORMAT.read::<Stored<Meter>>(&file).ok().flatten();
         let mut meter = stored.map(|stored| stored.meter).unwrap_or_default();
         self.read_on(key, run, &mut meter);
         meter
@@ -52,13 +51,7 @@ impl History {
         let dir = RunDir::new(&self.paths, key, &run.token);
         let staged = dir.file("meter.new");
         staged.parent().map_or(Ok(()), create_private_dir)?;
-        std::fs::write(
-            &staged,
-            serde_json::to_vec(&Stored {
-                version: VERSION,
-                meter,
-            })?,
-        )?;
+        std::fs::write(&staged, FORMAT.to_json(Stored { meter })?)?;
         std::fs::rename(staged, dir.file(FILE))
     }
 }

@@ -82,5 +82,6 @@ impl History {
             "ended_at",
             u64::MAX,
         )
+        .in_format(runs::RUN_ROW)
     }
 }

@@ -3,6 +3,7 @@
 use std::collections::BTreeMap;
 use std::io;
 
+use fiber::format::Format;
 use harness::{Harness, Tokens};
 use jiff::Timestamp;
 use jiff::civil::Date;
@@ -14,6 +15,8 @@ use utoipa::ToSchema;
 use super::{History, Window};
 use crate::run_dir::{RunDir, create_private_dir};
 
+/// Of each line of `runs.jsonl`. The other ledgers are upstream's, and have no version.
+pub(super) const RUN_ROW: Format = Format(1);
 /// How far back to look for a line that was written just before a crash.
 const RECENT_LINES: usize = 64;
 
@@ -163,7 +166,9 @@ impl History {
             ..self.row_so_far(key, run, last.ended_at)
         };
         self.run_ledger()
-            .append_unless(&row, RECENT_LINES, |other: RunRow| other.run == row.run)
+            .append_unless(&RUN_ROW.stamp(&row), RECENT_LINES, |other: RunRow| {
+                other.run == row.run
+            })
     }
 
     /// The row that a run would have if it were stopped at `now`.

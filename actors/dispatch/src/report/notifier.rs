@@ -9,6 +9,7 @@ use std::path::PathBuf;
 use std::sync::Arc;
 use std::time::Duration;
 
+use fiber::format::Format;
 use jiff::Timestamp;
 use runtime::{Child, Failure, Supervisor, Tasks};
 use serde::{Deserialize, Serialize};
@@ -16,14 +17,13 @@ use serde::{Deserialize, Serialize};
 use super::{Notice, NoticeKind};
 use crate::{Control, Overview, Site, program};
 
-const VERSION: u32 = 1;
+const FORMAT: Format = Format(1);
 const COMMAND_LIMIT: Duration = Duration::from_secs(30);
 /// A hold is lifted for each retry, and is not news again if it comes back within this.
 const RELAPSE_MS: i64 = 10 * 60 * 1000;
 
 #[derive(Clone, Default, PartialEq, Serialize, Deserialize)]
 struct Told {
-    version: u32,
     /// Each notice's mark, with when it stopped being true if it has.
     marks: BTreeMap<String, Option<i64>>,
 }
@@ -45,7 +45,9 @@ pub(crate) fn notifier(control: &Control) -> Supervisor {
 async fn follow(control: Control, tasks: Tasks<Infallible>) -> Result<(), Failure> {
     let mut overviews = control.subscribe();
     let site = control.site();
-    let mut told = tasks.blocking(move || site.told()).await?;
+    let mut told = tasks
+        .blocking(move || FORMAT.read(&site.told_file()))
+        .await?;
     loop {
         let (site, overview) = (control.site(), overviews.borrow_and_update().clone());
         told = Some(
@@ -76,22 +78,12 @@ impl Site {
         self.paths.data_dir.join("notified.json")
     }
 
-    fn told(&self) -> Result<Option<Told>, crate::Error> {
-        let bytes = std::fs::read(self.told_file()).unwrap_or_default();
-        let stored: serde_json::Value = serde_json::from_slice(&bytes).unwrap_or_default();
-        match stored["version"].as_u64() > Some(VERSION.into()) {
-            true => Err(crate::Error::NewerRecord(self.told_file())),
-            false => Ok(Told::deserialize(stored).ok()),
-        }
-    }
-
     /// The first time, what is already so is taken as known.
     fn tell_news(&self, overview: &Overview, before: Option<Told>) -> io::Result<Told> {
         let now = Timestamp::now().as_millisecond();
         let lapsing = before.iter().flat_map(|told| &told.marks);
         let lapsing = lapsing.map(|(mark, lapsed)| (mark.clone(), lapsed.or(Some(now))));
         let mut told = Told {
-            version: VERSION,
             marks: lapsing
                 .filter(|(_, lapsed)| *lapsed > Some(now - RELAPSE_MS))
                 .collect(),
@@ -108,7 +100,7 @@ impl Site {
             }
         }
         if before.as_ref() != Some(&told) {
-            fiber::fs::replace(&self.told_file(), &serde_json::to_vec(&told)?, 0o600)?;
+            fiber::fs::replace(&self.told_file(), &FORMAT.to_json(&told)?, 0o600)?;
         }
         Ok(told)
     }

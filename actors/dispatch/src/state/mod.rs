@@ -15,7 +15,7 @@ pub(crate) use follow::follow;
 
 use crate::launch::id_seen_from;
 use crate::records::LockedRecord;
-use crate::run_dir::RunDir;
+use crate::run_dir::{RUN_FILES, RunDir};
 use crate::site::location_of;
 use crate::{Control, Error, Site, Tmux};
 
@@ -26,8 +26,8 @@ impl RunDir {
     }
 
     pub(crate) fn heard(&self) -> Heard {
-        let bytes = std::fs::read(self.heard_file()).unwrap_or_default();
-        serde_json::from_slice(&bytes).unwrap_or_default()
+        let heard = RUN_FILES.read(&self.heard_file());
+        heard.ok().flatten().unwrap_or_default()
     }
 }
 

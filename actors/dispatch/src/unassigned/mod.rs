@@ -18,7 +18,7 @@ use lifecycle::{Key, Pane, Place, Run, Runtime, Task};
 pub use claim::Claimant;
 
 use crate::records::LockedRecord;
-use crate::run_dir::{RunDir, create_private_dir};
+use crate::run_dir::{RUN_FILES, RunDir, create_private_dir};
 use crate::{Error, Site, Tmux, TmuxError, preflight};
 
 const RUN_FILE: &str = "run.json";
@@ -33,7 +33,7 @@ pub(crate) fn key() -> Key {
 impl RunDir {
     /// The session's run, until it is claimed.
     pub(crate) fn unassigned_run(&self) -> Option<Run> {
-        serde_json::from_slice(&std::fs::read(self.file(RUN_FILE)).ok()?).ok()
+        RUN_FILES.read(&self.file(RUN_FILE)).ok()?
     }
 
     /// The task that has claimed the session.
@@ -45,8 +45,8 @@ impl RunDir {
 
     pub(crate) fn save_unassigned(&self, run: &Run) -> Result<(), Error> {
         let file = self.file(RUN_FILE);
-        serde_json::to_vec_pretty(run)
-            .map_err(io::Error::other)
+        RUN_FILES
+            .to_json(run)
             .and_then(|json| fiber::fs::replace(&file, &json, 0o600))
             .map_err(Error::io("write", &file))
     }
@@ -147,7 +147,8 @@ impl Site {
         for dir in run_dirs(&self.paths) {
             let is_over = match dir.claimed_by() {
                 Some(_) => !dir.prompt().exists(),
-                None => dir.unassigned_run().as_ref().is_none_or(has_ended),
+                None => (RUN_FILES.read(&dir.file(RUN_FILE)))
+                    .is_ok_and(|run| run.as_ref().is_none_or(has_ended)),
             };
             if is_over {
                 dir.discard();

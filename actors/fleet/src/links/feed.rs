@@ -5,12 +5,15 @@ use std::io;
 use std::path::Path;
 use std::sync::Arc;
 
+use fiber::format::{Format, Unusable};
 use jiff::Timestamp;
 use lifecycle::{Claim, Key};
 
 use super::row::{PeerRow, key_of};
 use super::wire::{About, LinkMessage};
 
+/// Of a saved feed, and of the file of silences.
+pub(super) const SAVED: Format = Format(1);
 /// The most that a peer may send at once, and that its rows may come to.
 pub(super) const FEED_LIMIT: usize = 32 << 20;
 
@@ -75,13 +78,16 @@ impl PeerFeed {
             heard_at,
             ..LinkMessage::default()
         };
-        save(file, &serde_json::to_vec(&snapshot)?)
+        save(file, &SAVED.to_json(&snapshot)?)
     }
 
     /// The host, its feed, and when that was last known to be true.
     pub(super) fn load(file: &Path) -> io::Result<(String, Self, Option<Timestamp>)> {
         let bytes = std::fs::read(file)?;
-        let snapshot: LinkMessage<'_> = serde_json::from_slice(&bytes)?;
+        let snapshot: LinkMessage<'_> = SAVED.parse(&bytes).map_err(|unusable| match unusable {
+            Unusable::Newer(newer) => newer.at(file),
+            Unusable::Damaged(cause) => cause.into(),
+        })?;
         let host = snapshot.host.clone().ok_or(io::ErrorKind::InvalidData)?;
         let heard_at = snapshot.heard_at;
         let feed = Self::default().after(&host, snapshot);

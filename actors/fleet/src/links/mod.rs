@@ -144,9 +144,11 @@ struct Shared {
 
 impl Links {
     /// Reads the saved feeds, so that their claims are known before anything is launched.
-    pub fn new(fleet: Fleet, data_dir: &Path, own_host: &str) -> Self {
+    ///
+    /// It fails on one from a newer release: without its claims, a task could run on both hosts.
+    pub fn new(fleet: Fleet, data_dir: &Path, own_host: &str) -> std::io::Result<Self> {
         let (dir, mut roll) = (data_dir.join("peers"), Roll::default());
-        let silences = silence::load(&dir);
+        let silences = silence::load(&dir)?;
         let files = std::fs::read_dir(&dir).into_iter().flatten().flatten();
         for file in files.map(|entry| entry.path()) {
             match PeerFeed::load(&file) {
@@ -160,6 +162,7 @@ impl Links {
                     roll.known.insert(host, known);
                 }
                 Ok(_) => {}
+                Err(newer) if newer.kind() == std::io::ErrorKind::Unsupported => return Err(newer),
                 Err(error) => {
                     tracing::warn!(file = %file.display(), "cannot read a peer's saved feed: {error}")
                 }
@@ -173,7 +176,7 @@ impl Links {
             claims: watch::Sender::default(),
         }));
         links.enrol();
-        links
+        Ok(links)
     }
 
     /// The `links` branch of the tree.

@@ -5,22 +5,31 @@
 
 use std::collections::BTreeMap;
 use std::convert::Infallible;
+use std::io;
 use std::path::{Path, PathBuf};
 
 use jiff::Timestamp;
 use runtime::{Failure, Tasks};
+use serde::{Deserialize, Serialize};
 
+use super::feed::SAVED;
 use super::{Known, Links, Roll};
 
 type Silences = BTreeMap<String, Timestamp>;
+
+#[derive(Serialize, Deserialize)]
+struct Stored<S> {
+    since: S,
+}
 
 fn file(dir: &Path) -> PathBuf {
     dir.with_file_name("peers-silent.json")
 }
 
 /// Without the file every silence begins now, which only holds more.
-pub(super) fn load(dir: &Path) -> Silences {
-    serde_json::from_slice(&std::fs::read(file(dir)).unwrap_or_default()).unwrap_or_default()
+pub(super) fn load(dir: &Path) -> io::Result<Silences> {
+    let stored = SAVED.read::<Stored<Silences>>(&file(dir))?;
+    Ok(stored.map(|stored| stored.since).unwrap_or_default())
 }
 
 /// A link that stops with this daemon says nothing of its host.
@@ -37,11 +46,14 @@ fn noticed(roll: &Roll) -> Silences {
 
 pub(super) async fn keep(links: Links, tasks: Tasks<Infallible>) -> Result<(), Failure> {
     let (mut claims, dir) = (links.claims(), links.0.dir.clone());
-    let mut saved = tasks.blocking(move || load(&dir)).await;
+    let mut saved = tasks.blocking(move || load(&dir)).await?;
     loop {
         let silences = noticed(&links.roll());
         if silences != saved {
-            let (file, bytes) = (file(&links.0.dir), serde_json::to_vec(&silences)?);
+            let (file, bytes) = (
+                file(&links.0.dir),
+                SAVED.to_json(Stored { since: &silences })?,
+            );
             let write = move || fiber::fs::replace(&file, &bytes, 0o600);
             match tasks.blocking(write).await {
                 Ok(()) => saved = silences,

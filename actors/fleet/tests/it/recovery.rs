@@ -132,7 +132,7 @@ async fn the_actor_trips_stays_tripped_through_a_crash_and_takes_a_reset() {
     config::Remotes::add(&env, &far).unwrap();
     let settings = LiveSettings::new(Settings::load(env).unwrap());
     let fleet = Fleet::new(settings.clone());
-    let links = Links::new(fleet.clone(), home.path(), "hub");
+    let links = Links::new(fleet.clone(), home.path(), "hub").unwrap();
     let branch = fleet::recovery::branch(&fleet, &links, &settings);
     let tree = Tree::start(branch).await.unwrap();
     let after_an_hour = async || {

@@ -107,7 +107,15 @@ impl Post {
     pub(super) fn pass(&mut self, site: &Site, agent: &Agent, via: Option<Via>) -> Pass {
         let file = note::file_of(&site.settings().env.paths(), agent);
         let life = life_of(agent);
-        let known = self.handed.take().or_else(|| presence::read(&file));
+        let stored = match self.handed.take() {
+            None => presence::FORMAT.read(&file),
+            known => Ok(known),
+        };
+        let (known, newer) = match stored {
+            Ok(known) => (known, None),
+            Err(newer) => (None, Some(newer)),
+        };
+        let is_readable = newer.is_none();
         let known = known.filter(|handed| handed.outlasts(&life));
         // Codex's queue outlasts a power cut, which the note may not.
         let mut handed = known.unwrap_or_else(|| Handed {
@@ -123,13 +131,14 @@ impl Post {
             handed,
             is_note_spent: false,
         };
-        let again_at = attempt.run(via).unwrap_or_else(|error| {
+        let outcome = newer.map_or_else(|| attempt.run(via), Err);
+        let again_at = outcome.unwrap_or_else(|error| {
             tracing::warn!(session = agent.session, "cannot deliver: {error}");
             attempt.decide(UNAVAILABLE, |_, _| true);
             None
         });
         let spent_note = attempt.is_note_spent.then_some(attempt.file);
-        self.handed = Some(attempt.handed);
+        self.handed = is_readable.then_some(attempt.handed);
         Pass {
             verdicts: std::mem::take(&mut self.verdicts),
             again_at,

@@ -8,12 +8,13 @@ use std::path::{Path, PathBuf};
 
 use config::{Env, Paths};
 use dispatch::ProcessId;
+use fiber::format::Format;
 use jiff::Timestamp;
 use lifecycle::{Node, Phase};
-use serde::de::DeserializeOwned;
 use serde::{Deserialize, Serialize};
 
-const VERSION: u32 = 1;
+/// Of a presence, and of a note of what was handed over.
+pub(super) const FORMAT: Format = Format(1);
 
 /// What a process says of itself. It stands for as long as that process lives.
 #[derive(Clone, Debug, Serialize, Deserialize)]
@@ -112,6 +113,7 @@ fn announce(env: &Env, pid: i32, role: Role) -> io::Result<PathBuf> {
         herdr_pane: env.get("HERDR_PANE_ID").map(str::to_owned),
         role,
     };
+    FORMAT.spare(&file)?;
     write(&file, &presence).map(|()| file)
 }
 
@@ -151,27 +153,10 @@ pub(super) fn create_private_dir(dir: &Path) -> io::Result<()> {
         .create(dir)
 }
 
-#[derive(Serialize, Deserialize)]
-struct Versioned<T> {
-    version: u32,
-    #[serde(flatten)]
-    content: T,
-}
-
 /// Replaces a file that describes a process. It is not synced, as that would not outlive a power cut.
 pub(super) fn write(file: &Path, content: &impl Serialize) -> io::Result<()> {
     file.parent().map_or(Ok(()), create_private_dir)?;
     let staged = file.with_extension(format!("{}.new", std::process::id()));
-    let version = VERSION;
-    std::fs::write(
-        &staged,
-        serde_json::to_vec(&Versioned { version, content })?,
-    )?;
+    std::fs::write(&staged, FORMAT.to_json(content)?)?;
     std::fs::rename(staged, file)
-}
-
-/// `None` for a file that is missing, damaged or of a later version.
-pub(super) fn read<T: DeserializeOwned>(file: &Path) -> Option<T> {
-    let found: Versioned<T> = serde_json::from_slice(&std::fs::read(file).ok()?).ok()?;
-    (found.version == VERSION).then_some(found.content)
 }

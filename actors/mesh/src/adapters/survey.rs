@@ -153,7 +153,10 @@ impl Round {
         files.sort();
         self.sources.push(dir);
         let read = |file: PathBuf| {
-            let presence = presence::read::<Presence>(&file)?;
+            let presence = presence::FORMAT.read::<Presence>(&file);
+            let presence = presence
+                .inspect_err(|newer| tracing::warn!("{newer}"))
+                .ok()??;
             if presence.node == *site.node() && !presence.process.is_dead() {
                 return Some((file, presence));
             }

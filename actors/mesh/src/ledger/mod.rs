@@ -23,6 +23,7 @@ mod sweep;
 use std::path::Path;
 
 use config::mesh::Limits;
+use fiber::format::Format;
 use jiff::Timestamp;
 use rusqlite::Connection;
 
@@ -84,11 +85,9 @@ impl Ledger {
     fn new(db: Connection, host: &str) -> Result<Self> {
         db.execute_batch(LOCKING)?;
         let version: u32 = db.pragma_query_value(None, "user_version", |row| row.get(0))?;
-        let Some(missing) = MIGRATIONS.get(version as usize..) else {
-            return Err(Code::Storage.because(format!(
-                "the ledger of messages has version {version}, from a newer shuttle; upgrade this one"
-            )));
-        };
+        (Format(MIGRATIONS.len() as u32).check(version.into()))
+            .map_err(|newer| Code::Storage.because(format!("the ledger of messages: {newer}")))?;
+        let missing = &MIGRATIONS[version as usize..];
         db.execute_batch(PRAGMAS)?;
         db.set_prepared_statement_cache_capacity(160);
         if !missing.is_empty() {

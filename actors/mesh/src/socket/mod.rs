@@ -24,11 +24,12 @@ use tokio::net::unix::{OwnedReadHalf, OwnedWriteHalf};
 use tokio::net::{UnixListener, UnixStream};
 use tokio::sync::Semaphore;
 use tokio::time::timeout;
-use tokio_util::codec::{AnyDelimiterCodec, FramedRead};
+use tokio_util::codec::{AnyDelimiterCodec, AnyDelimiterCodecError, FramedRead};
 
 pub use self::client::Client;
 pub use self::request::{EncodedFile, Request};
 use self::spool::Drain;
+pub use self::spool::Spooled;
 use crate::Mesh;
 use crate::agents::PARENT_LIMIT;
 
@@ -38,6 +39,8 @@ const FRAME_LIMIT: usize = 1 << 20;
 const REQUEST_LIMIT: usize = 32 << 20;
 const CONNECTION_LIMIT: usize = 512;
 const FIRST_FRAME: Duration = Duration::from_secs(10);
+/// How long a client keeps its connection without a whole request. Ours then opens another.
+const IDLE: Duration = Duration::from_secs(30);
 /// How long a peer may leave a frame unread, or a ping unanswered.
 const PATIENCE: Duration = Duration::from_secs(60);
 const ACCEPT_RETRY: Duration = Duration::from_millis(100);
@@ -58,9 +61,16 @@ fn split(stream: UnixStream, limit: usize) -> (Reader, Writer) {
 }
 
 impl Reader {
-    /// `None` at the end of the connection, and for a line past the limit.
+    /// `None` at the end of the connection, which a line past the limit brings after its error.
     async fn next<T: serde::de::DeserializeOwned>(&mut self) -> Option<serde_json::Result<T>> {
-        let line = self.0.next().await?.ok()?;
+        let line = match self.0.next().await? {
+            Err(AnyDelimiterCodecError::MaxChunkLengthExceeded) => {
+                let limit = self.0.decoder().max_length() >> 20;
+                let cause = format_args!("a line holds {limit} MiB at most");
+                return Some(Err(serde::de::Error::custom(cause)));
+            }
+            line => line.ok()?,
+        };
         // A large frame must not leave its buffer behind.
         if line.len() > FRAME_LIMIT && self.0.read_buffer().is_empty() {
             std::mem::take(self.0.read_buffer_mut());
@@ -109,7 +119,8 @@ impl Mesh {
                 let listener = UnixListener::from_std(listener)?;
                 let drain = Arc::new(Drain::new(mesh.clone(), &paths));
                 tasks.spawn(drain.clone().keep_empty());
-                let seats = Arc::new(Semaphore::new(CONNECTION_LIMIT));
+                let most = fleet::descriptors::share(CONNECTION_LIMIT);
+                let seats = Arc::new(Semaphore::new(most));
                 loop {
                     let Ok((stream, _)) = listener.accept().await else {
                         tokio::time::sleep(ACCEPT_RETRY).await;
@@ -120,8 +131,13 @@ impl Mesh {
                         drain.clone(),
                         seats.clone().try_acquire_owned(),
                     );
+                    let Ok(seat) = seat else {
+                        // Here and now, so that a flood holds no descriptors. A new socket takes a line at once.
+                        refuse(stream, most).await;
+                        continue;
+                    };
                     tasks.spawn(async move {
-                        serve(&mesh, &drain, stream, seat.is_ok()).await;
+                        serve(&mesh, &drain, stream).await;
                         drop(seat);
                     });
                 }
@@ -130,7 +146,14 @@ impl Mesh {
     }
 }
 
-async fn serve(mesh: &Mesh, drain: &Drain, stream: UnixStream, has_seat: bool) -> Option<()> {
+async fn refuse(stream: UnixStream, most: usize) -> Option<()> {
+    let cause = format!("the daemon has {most} connections from agents, which is the most");
+    Writer(stream.into_split().1)
+        .turn_away("busy", &cause)
+        .await
+}
+
+async fn serve(mesh: &Mesh, drain: &Drain, stream: UnixStream) -> Option<()> {
     let peer = stream
         .peer_cred()
         .ok()
@@ -141,16 +164,6 @@ async fn serve(mesh: &Mesh, drain: &Drain, stream: UnixStream, has_seat: bool) -
         return None;
     }
     let (mut reader, mut writer) = split(stream, FRAME_LIMIT);
-    if !has_seat {
-        return writer
-            .turn_away(
-                "busy",
-                &format!(
-                    "the daemon has {CONNECTION_LIMIT} connections from agents, which is the most"
-                ),
-            )
-            .await;
-    }
     let Ok(Some(Ok(first))) = timeout(FIRST_FRAME, reader.next::<Value>()).await else {
         return writer
             .turn_away(

@@ -4,9 +4,10 @@ use base64::Engine;
 use base64::prelude::BASE64_STANDARD;
 use serde::{Deserialize, Serialize};
 use serde_json::{Value, json};
+use tokio::time::timeout;
 
 use super::spool::Drain;
-use super::{Reader, Writer};
+use super::{IDLE, Reader, Writer};
 use crate::{
     Caller, Code, Draft, Error, Mesh, MessageId, Operation, Origin, Query, Result, ToolCall, Upload,
 };
@@ -130,7 +131,10 @@ pub(super) async fn serve(
     let mut drained = drain.run().await;
     writer.send(&Answer::Welcome).await?;
     loop {
-        let answer = match reader.next::<Asked<Request>>().await? {
+        let answer = match timeout(IDLE, reader.next::<Asked<Request>>())
+            .await
+            .ok()??
+        {
             Err(error) => Err(Code::InvalidRequest.because(format!(
                 "the daemon does not understand this request: {error}"
             ))),

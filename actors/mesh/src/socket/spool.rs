@@ -1,26 +1,28 @@
 //! Sends that were accepted while the daemon was down: a numbered file for each.
 
 use std::fs;
+use std::io::Read;
 use std::path::{Path, PathBuf};
 use std::sync::Arc;
 use std::time::Duration;
 
 use config::Paths;
+use fiber::format::{Format, Unusable};
 use serde::{Deserialize, Serialize};
-use serde_json::Value;
 use tokio::sync::{Mutex, Notify};
 
+use super::REQUEST_LIMIT;
 use crate::files::sync_dir;
 use crate::{Caller, Code, Mesh, Origin, Result, Sending, ToolCall};
 
-const VERSION: u64 = 1;
+const FORMAT: Format = Format(1);
 const LIMIT: usize = 1000;
 const RETRY: Duration = Duration::from_secs(10);
 
-#[derive(Serialize, Deserialize)]
-pub(super) struct Spooled {
-    version: u64,
-    call: ToolCall,
+/// What a file of the spool holds.
+#[derive(Debug, Serialize, Deserialize)]
+pub struct Spooled {
+    pub call: ToolCall,
     origin: Origin,
     /// Who the daemon last took the sender for, in case it can no longer tell.
     caller: Option<Caller>,
@@ -29,11 +31,18 @@ pub(super) struct Spooled {
 impl Spooled {
     pub(super) fn new(call: ToolCall, origin: Origin, caller: Option<Caller>) -> Self {
         Self {
-            version: VERSION,
             call,
             origin,
             caller,
         }
+    }
+
+    pub fn parse(bytes: &[u8]) -> Result<Self, Unusable> {
+        FORMAT.parse(bytes)
+    }
+
+    pub fn to_bytes(&self) -> std::io::Result<Vec<u8>> {
+        FORMAT.to_json(self)
     }
 }
 
@@ -66,7 +75,7 @@ impl Spool {
             return Err(Code::RateLimited.because(format!("the daemon is down, and {LIMIT} messages wait for it already; start it with `shuttle up`")));
         }
         let number = entries.last().map_or(1, |(last, _)| last.saturating_add(1));
-        let bytes = serde_json::to_vec(spooled).map_err(std::io::Error::other)?;
+        let bytes = spooled.to_bytes()?;
         fs::create_dir_all(&self.0)?;
         fiber::fs::replace(
             &self.0.join(format!("{number}-{}.json", spooled.call.id)),
@@ -128,7 +137,6 @@ impl Drain {
             call,
             origin,
             caller,
-            ..
         }: Spooled,
     ) -> Result<()> {
         let found = self.mesh.identify(&origin).await?;
@@ -167,22 +175,19 @@ impl Drain {
 
 /// `None` for a file that is not for this daemon: a newer one stays, and a broken one is set aside.
 fn read(path: &Path) -> Result<Option<Spooled>> {
-    let document: Value = serde_json::from_slice(&fs::read(path)?).unwrap_or_default();
-    if document["version"].as_u64() > Some(VERSION) {
-        tracing::warn!(
-            "{} is from a newer shuttle; restart the daemon with that one",
-            path.display()
-        );
-        return Ok(None);
+    let mut bytes = Vec::new();
+    (fs::File::open(path)?.take(REQUEST_LIMIT as u64)).read_to_end(&mut bytes)?;
+    match Spooled::parse(&bytes) {
+        Ok(spooled) => return Ok(Some(spooled)),
+        Err(Unusable::Newer(newer)) => tracing::warn!("{}", newer.at(path)),
+        Err(Unusable::Damaged(_)) => {
+            let aside = path.with_extension("bad");
+            tracing::warn!(
+                "a spooled message cannot be read, and is now {}",
+                aside.display()
+            );
+            fs::rename(path, aside)?;
+        }
     }
-    let spooled = serde_json::from_value(document).ok();
-    if spooled.is_none() {
-        let aside = path.with_extension("bad");
-        tracing::warn!(
-            "a spooled message cannot be read, and is now {}",
-            aside.display()
-        );
-        fs::rename(path, aside)?;
-    }
-    Ok(spooled)
+    Ok(None)
 }

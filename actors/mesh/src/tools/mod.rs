@@ -152,7 +152,7 @@ impl ToolCall {
     }
 
     /// The message that a sending tool asks for.
-    pub(crate) fn draft(&self) -> Result<Draft> {
+    pub fn draft(&self) -> Result<Draft> {
         let (to, content) = if self.is_armory() {
             let room = Address::Room(self.channel()?.unwrap_or_else(|| "general".to_owned()));
             let payload = self

@@ -128,7 +128,7 @@ fn the_host_key_is_made_once_kept_private_and_never_replaced() {
     let file = paths.data_dir.join("host.key");
     assert_eq!(file.metadata().unwrap().permissions().mode() & 0o777, 0o600);
     std::fs::write(&file, "shuttle-host-key/2 abc").unwrap();
-    assert!(matches!(load(), Err(KeyError::Unreadable(_))));
+    assert!(matches!(load(), Err(KeyError::Newer(_))));
     assert_eq!(std::fs::read(&file).unwrap(), b"shuttle-host-key/2 abc");
     std::fs::set_permissions(&file, PermissionsExt::from_mode(0o644)).unwrap();
     assert!(matches!(load(), Err(KeyError::Exposed(_))));

@@ -5,11 +5,15 @@ use std::fs;
 use std::os::unix::fs::symlink;
 use std::path::{Path, PathBuf};
 
+use fiber::format::Format;
 use fiber::{Error, Result};
+use serde_json::{Value, json};
 
 use super::{Plugin, set_aside};
 use crate::note;
 use crate::system::{at, env_path, home};
+
+const RECORD: Format = Format(1);
 
 pub(crate) fn default_target() -> Result<PathBuf> {
     let claude = env_path("CLAUDE_CONFIG_DIR")
@@ -31,8 +35,9 @@ pub(crate) fn link(plugin: &Plugin, dir: &Path, target: &Path) -> Result<()> {
     let mut targets = targets(dir);
     targets.insert(target.clone());
     let record = record(dir);
-    serde_json::to_vec_pretty(&targets)
-        .map_err(Into::into)
+    (RECORD.spare(&record))
+        .and_then(|()| Ok(serde_json::to_value(targets)?))
+        .and_then(|targets| RECORD.to_json(json!({"targets": targets})))
         .and_then(|json| fiber::fs::replace(&record, &json, 0o644))
         .map_err(at(&record))?;
     for name in plugin.skills() {
@@ -78,8 +83,12 @@ fn links(dir: &Path, target: &Path) -> Vec<PathBuf> {
 
 /// The directories that were linked into, and still hold a link.
 pub(crate) fn targets(dir: &Path) -> BTreeSet<PathBuf> {
-    let json = fs::read(record(dir)).unwrap_or_default();
-    let mut targets: BTreeSet<PathBuf> = serde_json::from_slice(&json).unwrap_or_default();
+    let mut record: Value = RECORD.read(&record(dir)).ok().flatten().unwrap_or_default();
+    let listed = record
+        .get_mut("targets")
+        .map(Value::take)
+        .unwrap_or_default();
+    let mut targets: BTreeSet<PathBuf> = serde_json::from_value(listed).unwrap_or_default();
     targets.retain(|target| !links(dir, target).is_empty());
     targets
 }

@@ -52,7 +52,10 @@ pub(crate) fn run(args: Args, context: &mut Context) -> Result<()> {
 
 fn payload() -> Option<Value> {
     let mut bytes = Vec::new();
-    std::io::stdin().read_to_end(&mut bytes).ok()?;
+    std::io::stdin()
+        .take(64 << 20)
+        .read_to_end(&mut bytes)
+        .ok()?;
     serde_json::from_slice(&bytes).ok()
 }
 

@@ -27,10 +27,12 @@ const ASYNC_THREADS: usize = 2;
 pub(crate) fn run(env: &Env) -> Result<()> {
     #[cfg(target_env = "gnu")]
     memory::free_eagerly();
+    fleet::descriptors::raise_limit();
     log::init(env)?;
     Tmux::require(env)?;
     // Dropped last, so that the next daemon finds the socket free.
     let lock = DaemonLock::acquire(&env.paths())?;
+    dispatch::check_heartbeat(&env.paths())?;
     let settings = Settings::load(env.clone())?;
     let bound = board::bind(&settings.host, env)?;
     let mut builder = tokio::runtime::Builder::new_multi_thread();
@@ -48,7 +50,7 @@ async fn serve(settings: Settings, bound: board::Bound, lock: &DaemonLock) -> Re
     let settings = LiveSettings::new(settings);
     let stores = Stores::new(settings.clone(), Pace::default());
     let fleet = Fleet::new(settings.clone());
-    let links = Links::new(fleet.clone(), &paths.data_dir, &host);
+    let links = Links::new(fleet.clone(), &paths.data_dir, &host)?;
     let control = Control::new(settings.clone(), stores.clone(), links.claims());
     let mesh = Mesh::new(control.clone());
     let connectors = Connectors::new(control.clone(), mesh.clone());

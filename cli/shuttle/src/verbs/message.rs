@@ -6,7 +6,7 @@ use anyhow::{Context as _, Result, bail};
 use mesh::{ATTACHMENT_BYTES_LIMIT, ATTACHMENT_COUNT_LIMIT, Content, MessageId, Upload};
 
 use crate::context::Context;
-use crate::flags::{read_text, text_or_stdin};
+use crate::flags::{read_message, text_or_stdin};
 use crate::output;
 use crate::sending::{Outgoing, report};
 
@@ -48,7 +48,7 @@ pub(crate) struct Args {
 
 pub(crate) fn run(args: Args, context: &Context) -> Result<()> {
     let text = match &args.file {
-        Some(file) => read_text(file)?,
+        Some(file) => read_message(file)?,
         None => text_or_stdin(args.text.unwrap_or_default())?,
     };
     if args.attach.len() > ATTACHMENT_COUNT_LIMIT {
