@@ -2,6 +2,7 @@
 
 use std::collections::BTreeMap;
 use std::fmt::Display;
+use std::time::Duration;
 
 use axum::Json;
 use axum::body::Bytes;
@@ -13,6 +14,8 @@ use axum::response::{IntoResponse, Response};
 use serde::de::DeserializeOwned;
 use serde::{Deserialize, Deserializer, Serialize};
 use utoipa::ToSchema;
+
+use crate::listener::TERMS;
 
 pub(crate) const BODY_LIMIT: usize = 8_000_000;
 
@@ -114,7 +117,7 @@ impl<T: DeserializeOwned> Body<T> {
 }
 
 pub(crate) async fn read_body(request: Request) -> Result<Bytes, ApiError> {
-    read_at_most(request, BODY_LIMIT, "8 MB").await
+    read_at_most(request, BODY_LIMIT, "8 MB", TERMS.patience).await
 }
 
 /// `limit` is said `in_words`.
@@ -122,6 +125,7 @@ pub(crate) async fn read_at_most(
     mut request: Request,
     limit: usize,
     in_words: &str,
+    patience: Duration,
 ) -> Result<Bytes, ApiError> {
     DefaultBodyLimit::max(limit).apply(&mut request);
     let declared = request
@@ -131,8 +135,13 @@ pub(crate) async fn read_at_most(
     if declared.is_some_and(|length: u64| length > limit as u64) {
         return Err(ApiError::too_large(in_words));
     }
-    Bytes::from_request(request, &())
+    let late = |_| {
+        let reason = format!("a request body must arrive within {} s", patience.as_secs());
+        ApiError::new(StatusCode::REQUEST_TIMEOUT, "timeout", reason)
+    };
+    tokio::time::timeout(patience, Bytes::from_request(request, &()))
         .await
+        .map_err(late)?
         .map_err(|rejection| match rejection.status() {
             StatusCode::PAYLOAD_TOO_LARGE => ApiError::too_large(in_words),
             _ => ApiError::bad_request(rejection.body_text()),

@@ -4,11 +4,13 @@
 //! the dispatcher's overview or hand a request to its `Control`. They decide nothing themselves.
 
 mod composite;
+mod connection;
 mod error;
 mod feed;
 mod guard;
 mod ingress;
 mod listener;
+mod metrics;
 mod origin;
 mod page;
 mod peer_work;

@@ -1,30 +1,30 @@
 //! Accepts connections, asks the gate about each, and serves HTTP on those that it admits.
 
 use std::convert::Infallible;
-use std::io;
 use std::panic::AssertUnwindSafe;
 use std::sync::Arc;
 use std::time::Duration;
 
+use axum::http::StatusCode;
 use axum::{Extension, Router};
-use fleet::{Arrival, Forwarder, Peer, PeerFacts, PeerGate, PeerRefused, Welcome};
+use fleet::{Arrival, Forwarder, Peer, PeerGate, PeerRefused, Welcome, descriptors};
 use futures_util::FutureExt;
 use futures_util::future::OptionFuture;
-use hyper::server::conn::http1;
-use hyper::service::{Service, service_fn};
-use hyper_util::rt::{TokioIo, TokioTimer};
-use hyper_util::service::TowerToHyperService;
 use runtime::{Failure, Tasks};
-use serde_json::json;
-use tokio::io::{AsyncReadExt, AsyncWriteExt};
 use tokio::sync::Semaphore;
 
+use crate::connection::{self, Refusals, Terms};
 use crate::socket::{Acceptor, Stream};
 
+pub(crate) const TERMS: Terms = Terms {
+    patience: Duration::from_secs(30),
+    head_bytes: 64 << 10,
+};
+/// WebSockets count.
+const CONNECTION_LIMIT: usize = 512;
 /// How many connections may be at the gate, and how many more may be told of their refusal.
 /// Other users can then never take the descriptors that workers need.
 const UNADMITTED_LIMIT: usize = 32;
-const REFUSAL_TIMEOUT: Duration = Duration::from_secs(1);
 
 /// Every connection is one of these tasks, so none outlives the listener or the gate before it.
 #[derive(Clone)]
@@ -67,63 +67,55 @@ pub(crate) async fn run(
     let connections = Connections::new(tasks.clone());
     let router = router.layer(Extension(connections.clone())).with_state(());
     let at_gate = Arc::new(Semaphore::new(UNADMITTED_LIMIT));
-    let being_refused = Arc::new(Semaphore::new(UNADMITTED_LIMIT));
+    let refusals = Refusals::new(UNADMITTED_LIMIT);
+    let most = descriptors::share(CONNECTION_LIMIT);
+    let seats = Arc::new(Semaphore::new(most));
     loop {
         let place = at_gate.clone().acquire_owned().await?;
         let (stream, peer) = acceptor.next().await;
-        let (gate, router, being_refused) = (gate.clone(), router.clone(), being_refused.clone());
-        let (forwarder, tasks) = (forwarder.clone(), tasks.clone());
+        let (gate, router, refusals) = (gate.clone(), router.clone(), refusals.clone());
+        let (forwarder, tasks, seats) = (forwarder.clone(), tasks.clone(), seats.clone());
         connections.spawn(async move {
             let verdict = gate.admit(peer).await;
+            // A stranger takes no seat.
+            let verdict = verdict.map(|facts| (facts, seats.try_acquire_owned()));
             drop(place);
-            let verdict = match (verdict, &stream, peer) {
-                (Ok(facts), Stream::Left(tcp), Peer::Tcp { client, server }) => {
-                    let arrival = forwarder.trace(tcp, (client, server), &tasks).await;
-                    arrival.map(|arrival| (facts, arrival))
+            let (facts, seat) = match verdict {
+                Ok((facts, Ok(seat))) => (facts, seat),
+                Ok((_, Err(_))) => {
+                    OptionFuture::from(refusals.too_many(stream, format!("{most} connections")))
+                        .await;
+                    return;
                 }
-                (verdict, ..) => verdict.map(|facts| (facts, Arrival::Plain)),
+                Err(refusal) => return turn_away(&refusals, stream, peer, refusal).await,
             };
-            match verdict {
-                Ok((facts, arrival)) => serve(stream, facts, arrival, router).await,
-                Err(refusal) => {
-                    tracing::debug!(?peer, %refusal, "refused a connection");
-                    let Ok(_place) = being_refused.try_acquire() else {
-                        return;
-                    };
-                    tokio::time::timeout(REFUSAL_TIMEOUT, refuse(stream, &refusal))
-                        .await
-                        .ok();
+            let arrival = match (&stream, peer) {
+                (Stream::Left(tcp), Peer::Tcp { client, server }) => {
+                    forwarder.trace(tcp, (client, server), &tasks).await
                 }
+                _ => Ok(Arrival::Plain),
+            };
+            match arrival {
+                Ok(arrival) => {
+                    let serving = connection::serve(stream, seat, TERMS, router, move |request| {
+                        request.extensions_mut().insert(facts);
+                        arrival.stamp(request.headers_mut());
+                    });
+                    serving.await;
+                }
+                Err(refusal) => turn_away(&refusals, stream, peer, refusal).await,
             }
         });
     }
 }
 
-async fn serve(stream: Stream, facts: PeerFacts, arrival: Arrival, router: Router) {
-    let router = TowerToHyperService::new(router);
-    let service = service_fn(move |mut request: hyper::Request<hyper::body::Incoming>| {
-        request.extensions_mut().insert(facts);
-        arrival.stamp(request.headers_mut());
-        router.call(request)
-    });
-    let mut http = http1::Builder::new();
-    http.timer(TokioTimer::new()).half_close(true);
-    let connection = http.serve_connection(TokioIo::new(stream), service);
-    if let Err(error) = connection.with_upgrades().await {
-        tracing::debug!(%error, "a connection ended badly");
-    }
-}
-
-/// Answers 403 without showing any parser a stranger's bytes.
-async fn refuse(mut stream: Stream, refusal: &PeerRefused) -> io::Result<()> {
-    let body = json!({"error": "peer_refused", "reason": refusal.to_string()}).to_string();
-    let head = "HTTP/1.1 403 Forbidden\r\nconnection: close\r\ncontent-type: application/json";
-    let response = format!("{head}\r\ncontent-length: {}\r\n\r\n{body}", body.len());
-    // Clients discard an answer that comes before their request, or that is followed by a reset.
-    stream.read_u8().await?;
-    stream.write_all(response.as_bytes()).await?;
-    stream.shutdown().await?;
-    tokio::io::copy(&mut stream, &mut tokio::io::sink())
-        .await
-        .map(drop)
+async fn turn_away(refusals: &Refusals, stream: Stream, peer: Peer, refusal: PeerRefused) {
+    tracing::debug!(?peer, %refusal, "refused a connection");
+    let answer = refusals.answer(
+        stream,
+        StatusCode::FORBIDDEN,
+        "peer_refused",
+        refusal.to_string(),
+    );
+    OptionFuture::from(answer).await;
 }

@@ -111,7 +111,7 @@ impl Hop {
             (head, body.into())
         };
         let headers = pick(&head.headers, &REPLY_HEADERS);
-        Ok(sandbox((head.status, headers, body).into_response()).await)
+        Ok(sandbox(api, (head.status, headers, body).into_response()))
     }
 
     /// The path below the API's prefix, with the query.

@@ -10,6 +10,7 @@ use axum::middleware::Next;
 use axum::response::Response;
 use config::Member;
 use serde_json::Value;
+use tokio::time::timeout;
 
 use crate::Api;
 use crate::composite::amend_within;
@@ -23,7 +24,7 @@ fn parameter(request: &Request, name: &str) -> Option<String> {
     query.find_map(|(key, value)| (key == name && !value.is_empty()).then_some(value))
 }
 
-/// For `/fibers/<id>`: the owner's copy is the true one, and this host's stands in while it is away.
+/// For `/fibers/<id>`: the owner's copy is the true one, and this host's stands in while it is away or slow.
 pub(crate) async fn for_fiber(State(api): Shared, mut request: Request, next: Next) -> Response {
     let id = request.extract_parts::<axum::extract::Path<String>>().await;
     let owner = (id.ok().filter(|_| parameter(&request, "routed").is_none()))
@@ -31,7 +32,7 @@ pub(crate) async fn for_fiber(State(api): Shared, mut request: Request, next: Ne
     let (head, body) = request.into_parts();
     if let Some(owner) = owner {
         let hop = Hop::new(head.clone(), Bytes::new()).with("routed", "1");
-        if let Ok(reply) = hop.try_relay(&api, &owner).await {
+        if let Ok(Ok(reply)) = timeout(owner.polling.timeout(), hop.try_relay(&api, &owner)).await {
             return reply;
         }
     }

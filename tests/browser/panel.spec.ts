@@ -1,3 +1,6 @@
+import { once } from "node:events";
+import { createServer } from "node:http";
+import type { AddressInfo } from "node:net";
 import fs from "node:fs";
 import { join } from "node:path";
 
@@ -96,6 +99,7 @@ test("a fiber's text stays text, and its report has no way to the API", async ({
   host.addTask("task", { body: body.join("\n\n") });
   const probe = "fetch('/api/v1/state').then(() => 'let in', () => 'kept out').then((word) => (document.body.textContent = `${origin} ${word}`))";
   host.write("project/.felt/task/report.html", `<body><script>${probe}</script>`);
+  host.writeSettings("host", { online_reports: true });
   await board.open();
   await board.card("drafts", "task").getByRole("heading").click();
   const prose = page.locator(".prose");
@@ -107,6 +111,34 @@ test("a fiber's text stays text, and its report has no way to the API", async ({
   await page.getByRole("link", { name: "Files" }).click();
   await expect(page.frameLocator("iframe").locator("body")).toHaveText("null kept out");
   await expectAccessibleEverywhere(page, "files");
+});
+
+test("a report loads nothing from the network, unless the host allows it", async ({ host, page }) => {
+  let requests = 0;
+  const server = createServer((_, response) => {
+    requests += 1;
+    response.end();
+  });
+  await once(server.listen(0, "127.0.0.1"), "listening");
+  const far = `http://127.0.0.1:${String((server.address() as AddressInfo).port)}/`;
+  const probe = `fetch('${far}', { mode: 'no-cors' }).then(() => 'loaded', () => 'blocked')`;
+  const parts = `<link rel="stylesheet" href="${far}"><script src="${far}"></script><img src="${far}"><iframe src="${far}"></iframe>`;
+  host.write("project/.felt/report.html", `<body>${parts}<p></p><script>onload = async () => document.querySelector('p').append(await ${probe})</script>`);
+  const outcome = page.locator("p");
+  try {
+    await host.start();
+    await page.goto(`${host.url}/api/v1/file?path=${host.root}/project/.felt/report.html`);
+    await expect(outcome).toHaveText("blocked");
+    expect(requests).toBe(0);
+
+    host.writeSettings("host", { online_reports: true });
+    await expect(async () => {
+      await page.reload();
+      await expect(outcome).toHaveText("loaded", { timeout: 2000 });
+    }).toPass();
+  } finally {
+    server.close().closeAllConnections();
+  }
 });
 
 test("an edit that meets a worker's edit loses neither", async ({ board, host, page }) => {

@@ -13,25 +13,22 @@ use axum::middleware::map_response;
 use axum::response::Response;
 use axum::{Extension, Router};
 use config::mesh::IngressListen;
-use fleet::Peer;
-use hyper::server::conn::http1;
-use hyper_util::rt::{TokioIo, TokioTimer};
-use hyper_util::service::TowerToHyperService;
+use fleet::{Peer, descriptors};
 use runtime::{Failure, Tasks};
-use tokio::io::AsyncWriteExt;
 use tokio::net::{TcpListener, UnixListener};
 
 use super::BODY_LIMIT;
+use crate::connection::{self, Refusals, Terms};
 use crate::listener::Connections;
-use crate::socket::{Acceptor, Stream};
+use crate::socket::Acceptor;
 
-/// For a request's head, for its body, and between two requests.
-pub(super) const PATIENCE: Duration = Duration::from_secs(10);
-/// Half of the descriptors that macOS gives a process, so that workers keep theirs.
+pub(super) const TERMS: Terms = Terms {
+    patience: Duration::from_secs(10),
+    head_bytes: 32 << 10,
+};
+/// One source may have half of them.
 const CONNECTION_LIMIT: usize = 128;
-const LIMIT_PER_SOURCE: usize = 64;
-const HEAD_LIMIT: usize = 32 * 1024;
-const LINGER: Duration = Duration::from_secs(1);
+const REFUSAL_LIMIT: usize = 8;
 
 pub(super) async fn bind(address: &IngressListen) -> Result<Acceptor, String> {
     let bind = async {
@@ -51,12 +48,20 @@ pub(super) async fn bind(address: &IngressListen) -> Result<Acceptor, String> {
     })
 }
 
+/// A connection counts for as long as a clone of this lives.
+#[derive(Clone)]
+pub(super) struct Place {
+    _token: Arc<Arc<()>>,
+}
+
 /// Counts open connections by where they come from. Each holds a clone of its source's token.
-#[derive(Default)]
-struct Places(HashMap<Option<IpAddr>, Arc<()>>);
+struct Places {
+    tokens: HashMap<Option<IpAddr>, Arc<()>>,
+    most: usize,
+}
 
 impl Places {
-    fn take(&mut self, peer: Peer) -> Option<Arc<()>> {
+    fn take(&mut self, peer: Peer) -> Option<Place> {
         let source = match peer {
             Peer::Tcp { client, .. } => Some(match client.ip().to_canonical() {
                 // One machine has a whole /64 to itself.
@@ -66,10 +71,12 @@ impl Places {
             Peer::Unix => None,
         };
         let held = |token: &Arc<()>| Arc::strong_count(token) - 1;
-        self.0.retain(|_, token| held(token) > 0);
-        let all: usize = self.0.values().map(held).sum();
-        let token = self.0.entry(source).or_default();
-        (all < CONNECTION_LIMIT && held(token) < LIMIT_PER_SOURCE).then(|| token.clone())
+        self.tokens.retain(|_, token| held(token) > 0);
+        let all: usize = self.tokens.values().map(held).sum();
+        let token = self.tokens.entry(source).or_default();
+        (all < self.most && held(token) < self.most / 2).then(|| Place {
+            _token: Arc::new(token.clone()),
+        })
     }
 }
 
@@ -84,16 +91,29 @@ pub(super) async fn run(
         .layer(map_response(close_on_failure))
         .layer(Extension(connections.clone()))
         .with_state(());
-    let mut places = Places::default();
+    let most = descriptors::share(CONNECTION_LIMIT);
+    let mut places = Places {
+        tokens: HashMap::new(),
+        most,
+    };
+    let refusals = Refusals::new(REFUSAL_LIMIT);
     loop {
         let (stream, peer) = acceptor.next().await;
         let Some(place) = places.take(peer) else {
-            tracing::debug!(?peer, "the ingress is full");
+            let limit = format!("{most} connections, and {} from one address,", most / 2);
+            if let Some(refusal) = refusals.too_many(stream, limit) {
+                connections.spawn(refusal);
+            }
             continue;
         };
         let router = router.clone();
+        // The socket does not hold the place, as a member's link must not count for ever.
         connections.spawn(async move {
-            serve(stream, router).await;
+            let own = place.clone();
+            let serving = connection::serve(stream, (), TERMS, router, move |request| {
+                request.extensions_mut().insert(own.clone());
+            });
+            serving.await;
             drop(place);
         });
     }
@@ -105,26 +125,4 @@ async fn close_on_failure(mut response: Response) -> Response {
         response.headers_mut().insert(CONNECTION, close);
     }
     response
-}
-
-async fn serve(stream: Stream, router: Router) {
-    let mut http = http1::Builder::new();
-    http.timer(TokioTimer::new())
-        .header_read_timeout(PATIENCE)
-        .max_buf_size(HEAD_LIMIT)
-        .half_close(true);
-    let service = TowerToHyperService::new(router);
-    let mut connection = (http.serve_connection(TokioIo::new(stream), service)).with_upgrades();
-    if let Err(error) = (&mut connection).await {
-        tracing::debug!(%error, "an ingress connection ended badly");
-    }
-    // Closing on a body that is still arriving would reset the connection, and lose the refusal.
-    if let Some(parts) = connection.into_parts() {
-        let mut stream = parts.io.into_inner();
-        let drain = async {
-            stream.shutdown().await.ok();
-            tokio::io::copy(&mut stream, &mut tokio::io::sink()).await
-        };
-        tokio::time::timeout(LINGER, drain).await.ok();
-    }
 }

@@ -8,6 +8,7 @@ use axum::{Extension, Json, Router};
 use mesh::{Mesh, Welcome};
 
 use super::Bounded;
+use super::listener::{Place, TERMS};
 use crate::error::ApiError;
 use crate::listener::Connections;
 use crate::routes::accept_link;
@@ -30,7 +31,14 @@ async fn enrol(
 async fn link(
     State(mesh): State<Mesh>,
     Extension(connections): Extension<Connections>,
+    Extension(place): Extension<Place>,
     upgrade: WebSocketUpgrade,
 ) -> Result<Response, ApiError> {
-    accept_link(mesh, upgrade, connections)
+    let accepted = accept_link(mesh, upgrade, connections.clone())?;
+    // It counts for as long as it could last without showing a member's key.
+    connections.spawn(async move {
+        tokio::time::sleep(TERMS.patience).await;
+        drop(place);
+    });
+    Ok(accepted)
 }

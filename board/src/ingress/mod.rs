@@ -116,14 +116,7 @@ impl<S: Send + Sync> FromRequest<S> for Bounded {
     type Rejection = ApiError;
 
     async fn from_request(request: Request, _: &S) -> Result<Self, ApiError> {
-        let reading = read_at_most(request, BODY_LIMIT, "256 KiB");
-        match tokio::time::timeout(listener::PATIENCE, reading).await {
-            Ok(body) => body.map(Self),
-            Err(_) => Err(ApiError::new(
-                StatusCode::REQUEST_TIMEOUT,
-                "timeout",
-                format_args!("the body took more than {:?}", listener::PATIENCE),
-            )),
-        }
+        let reading = read_at_most(request, BODY_LIMIT, "256 KiB", listener::TERMS.patience);
+        reading.await.map(Self)
     }
 }

@@ -16,11 +16,24 @@ use utoipa::{IntoParams, ToSchema};
 use super::Shared;
 use super::fibers::has_etag;
 use super::history::Params;
+use crate::Api;
 use crate::error::ApiError;
 
-/// Gives a response an origin of its own, so that its scripts cannot reach the API.
-pub(crate) async fn sandbox(mut response: Response) -> Response {
-    let policy = HeaderValue::from_static("sandbox allow-scripts");
+/// A page has an origin of its own, so that its scripts cannot reach the API.
+const SANDBOX: &str = "sandbox allow-scripts";
+/// Nor can it load anything but what it holds, so that it cannot post what it knows.
+const OFFLINE_SANDBOX: &str = "sandbox allow-scripts; default-src data: blob: 'unsafe-inline' 'unsafe-eval'; \
+    base-uri 'none'; form-action 'none'";
+
+pub(crate) fn sandbox(api: &Api, mut response: Response) -> Response {
+    let is_online = api
+        .control
+        .settings()
+        .current()
+        .host
+        .admission
+        .online_reports;
+    let policy = HeaderValue::from_static(if is_online { SANDBOX } else { OFFLINE_SANDBOX });
     response
         .headers_mut()
         .insert(CONTENT_SECURITY_POLICY, policy);

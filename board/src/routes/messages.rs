@@ -18,6 +18,7 @@ use utoipa::ToSchema;
 use super::{PREFIX, Shared};
 use crate::Api;
 use crate::error::{ApiError, Body, given, read_at_most};
+use crate::listener::TERMS;
 use crate::relay::forward_failed;
 
 const TEXT_LIMIT: usize = 64 * 1024;
@@ -119,8 +120,9 @@ pub(super) async fn message_with_files(
     State(api): Shared,
     request: Request,
 ) -> Result<Response, ApiError> {
-    let Body(message) =
-        Body::<MessageRequest>::parse(&read_at_most(request, FILES_BODY_LIMIT, "32 MB").await?)?;
+    let Body(message) = Body::<MessageRequest>::parse(
+        &read_at_most(request, FILES_BODY_LIMIT, "32 MB", TERMS.patience).await?,
+    )?;
     message.check(true)?;
     route(&api, "/messages/files", message).await
 }

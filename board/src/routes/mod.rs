@@ -39,7 +39,7 @@ use std::sync::Arc;
 
 use axum::extract::{DefaultBodyLimit, Request, State};
 use axum::http::StatusCode;
-use axum::middleware::{Next, from_fn_with_state, map_response};
+use axum::middleware::{Next, from_fn_with_state};
 use axum::response::{IntoResponse, Response};
 use axum::routing::get;
 use axum::{Json, Router};
@@ -53,7 +53,7 @@ pub(crate) use self::mesh_hosts::accept_link;
 pub(crate) use self::verbs::refusal_for_upstream;
 pub(crate) use self::workers::classify;
 use crate::error::BODY_LIMIT;
-use crate::{Api, composite, guard, origin, page, whereabouts};
+use crate::{Api, composite, guard, metrics, origin, page, whereabouts};
 
 pub(crate) const PREFIX: &str = "/api/v1";
 
@@ -96,27 +96,28 @@ fn of_this_host() -> Routes {
         .routes(routes!(desktop::attach))
 }
 
-/// The routes that go to the host that `origin` names, and stay here if it is unknown.
-fn of_owner() -> Routes {
-    let files = OpenApiRouter::new()
+fn workers_files() -> Routes {
+    OpenApiRouter::new()
         .routes(routes!(files::file))
         .routes(routes!(files::file_info))
-        .route_layer(map_response(files::sandbox));
-    files
+}
+
+/// The routes that go to the host that `origin` names, and stay here if it is unknown.
+///
+/// Each is about a fiber or a file that is here already, and refuses one that another host owns.
+fn of_owner() -> Routes {
+    OpenApiRouter::new()
         .routes(routes!(workers::transition))
         .routes(routes!(moves::stack))
         .routes(routes!(moves::undo))
         .routes(routes!(workers::dispatch))
         .routes(routes!(workers::kill))
         .routes(routes!(verbs::lifecycle))
-        .routes(routes!(capture::capture))
         .routes(routes!(capture::claim))
         .routes(routes!(deliver::deliver))
         .routes(routes!(messaging::of_fiber))
         .routes(routes!(content::edit))
         .routes(routes!(content::nest))
-        .routes(routes!(content::create))
-        .routes(routes!(desktop::resume))
         .routes(routes!(history::sent_files))
         .routes(routes!(history::runs))
         .routes(routes!(panel::text))
@@ -143,6 +144,9 @@ fn of_owner() -> Routes {
 /// The routes that go to the host that `origin` names, and refuse one that is unknown.
 fn of_host() -> Routes {
     OpenApiRouter::new()
+        .routes(routes!(capture::capture))
+        .routes(routes!(content::create))
+        .routes(routes!(desktop::resume))
         .routes(routes!(workers::release))
         .routes(routes!(remotes::reset))
         .routes(routes!(fibers::fibers))
@@ -230,6 +234,7 @@ pub fn openapi() -> utoipa::openapi::OpenApi {
     let groups = [
         from_boot,
         of_this_host,
+        workers_files,
         of_owner,
         of_host,
         of_host_for_local_callers,
@@ -256,7 +261,8 @@ pub(crate) fn router(api: Arc<Api>) -> Router {
     let one_fiber = Router::new().route("/fibers/{*id}", get(lookup::fiber));
     let one_fiber = through!(one_fiber, whereabouts::for_fiber);
     let for_local_callers = through!(of_host_for_local_callers(), origin::for_host);
-    let addressed = through!(one_fiber.merge(of_owner()), origin::for_owner)
+    let files = through!(workers_files(), in_sandbox);
+    let addressed = through!(one_fiber.merge(files).merge(of_owner()), origin::for_owner)
         .merge(through!(of_host(), origin::for_host))
         .merge(through!(for_local_callers, origin::local_callers_only));
     let once_ready = through!(addressed, tell_revision)
@@ -271,11 +277,16 @@ pub(crate) fn router(api: Arc<Api>) -> Router {
         .route("/openapi.json", get(async || Json(openapi())));
     Router::new()
         .nest(PREFIX, routes)
+        .route("/metrics", get(metrics::serve))
         .fallback(page::serve)
         .method_not_allowed_fallback(page::serve)
         .layer(DefaultBodyLimit::max(BODY_LIMIT))
         .layer(from_fn_with_state(api.clone(), guard::guard))
         .with_state(api)
+}
+
+async fn in_sandbox(State(api): Shared, request: Request, next: Next) -> Response {
+    sandbox(&api, next.run(request).await)
 }
 
 async fn require_ready(State(api): Shared, request: Request, next: Next) -> Response {

@@ -8,7 +8,7 @@ use std::time::Duration;
 
 use axum::Extension;
 use axum::extract::rejection::QueryRejection;
-use axum::extract::ws::{Message, WebSocket, WebSocketUpgrade};
+use axum::extract::ws::{CloseFrame, Message, WebSocket, WebSocketUpgrade, close_code};
 use axum::extract::{Query, State};
 use axum::response::Response;
 use serde::{Deserialize, Serialize};
@@ -16,6 +16,7 @@ use serde_json::value::RawValue;
 use tokio::sync::broadcast::Receiver;
 use tokio::sync::broadcast::error::{RecvError, TryRecvError};
 use tokio::time::{Instant, sleep_until, timeout};
+use tungstenite::error::CapacityError;
 use utoipa::{IntoParams, ToSchema};
 
 use super::Shared;
@@ -157,6 +158,19 @@ pub(super) fn accept_up_to<F: Future<Output = Option<()>> + Send + 'static>(
     })
 }
 
+/// What to tell a client whose message could not be read, if it was past the limit.
+pub(super) fn too_large(error: axum::Error) -> Option<Message> {
+    let error = error.into_inner().downcast::<tungstenite::Error>().ok()?;
+    let tungstenite::Error::Capacity(CapacityError::MessageTooLong { max_size, .. }) = *error
+    else {
+        return None;
+    };
+    Some(Message::Close(Some(CloseFrame {
+        code: close_code::SIZE,
+        reason: format!("a message holds {} KiB at most", max_size >> 10).into(),
+    })))
+}
+
 pub(super) async fn send(socket: &mut WebSocket, text: String) -> Option<()> {
     timeout(SEND_TIMEOUT, socket.send(Message::text(text)))
         .await
@@ -194,8 +208,8 @@ async fn follow(mut socket: WebSocket, api: Arc<Api>, wants_rows: bool) -> Optio
             message = mesh_events(&mut events), if sent.is_some() || !wants_rows => serde_json::to_string(&message?),
             () = sleep_until(quiet_until) => serde_json::to_string(&StreamMessage::Alive),
             incoming = socket.recv() => {
-                incoming?.ok()?;
-                continue;
+                let Err(error) = incoming? else { continue };
+                return socket.send(too_large(error)?).await.ok();
             }
         };
         send(&mut socket, text.ok()?).await?;

@@ -1,5 +1,7 @@
 //! A worker's terminal over a WebSocket. Its bytes go from tmux to the socket, through no actor.
 
+use std::time::Duration;
+
 use axum::Extension;
 use axum::extract::State;
 use axum::extract::ws::{Message, WebSocket, WebSocketUpgrade};
@@ -14,13 +16,14 @@ use utoipa::ToSchema;
 use super::Shared;
 use super::history::Params;
 use super::panel::OneFiber;
-use super::stream::{KEEP_ALIVE, accept_up_to};
+use super::stream::{KEEP_ALIVE, accept_up_to, too_large};
 use crate::error::ApiError;
 use crate::listener::Connections;
 
 const INCOMING_LIMIT: usize = 256 << 10;
 /// A client that is this many frames behind is dropped, so that it never holds the worker back.
 const BACKLOG: usize = 512;
+const FAREWELL: Duration = Duration::from_secs(1);
 
 #[derive(Serialize, ToSchema)]
 #[serde(tag = "type", rename_all = "snake_case")]
@@ -74,7 +77,9 @@ async fn serve(socket: WebSocket, mut terminal: Terminal) -> Option<()> {
     let (queue, mut queued) = mpsc::channel(BACKLOG);
     let writing = async {
         loop {
-            outgoing.send(queued.recv().await?).await.ok()?;
+            let message = queued.recv().await?;
+            let is_last = matches!(message, Message::Close(_));
+            outgoing.send(message).await.ok().filter(|()| !is_last)?;
         }
     };
     let tell = |message: TerminalMessage| {
@@ -98,9 +103,15 @@ async fn serve(socket: WebSocket, mut terminal: Terminal) -> Option<()> {
                     // Lets a burst be written as it is read.
                     tokio::task::yield_now().await;
                 }
-                message = incoming.next(), if !terminal.is_busy() => {
-                    obey(message?.ok()?, &mut terminal, &mut has_keyboard)?;
-                }
+                message = incoming.next(), if !terminal.is_busy() => match message? {
+                    Ok(message) => obey(message, &mut terminal, &mut has_keyboard)?,
+                    Err(error) => {
+                        queue.try_send(too_large(error)?).ok()?;
+                        // The writer ends with that, unless the client no longer reads.
+                        tokio::time::sleep(FAREWELL).await;
+                        return None;
+                    }
+                },
                 () = tokio::time::sleep(KEEP_ALIVE) => tell(TerminalMessage::Alive)?,
             }
         }

@@ -39,7 +39,9 @@ async fn get(daemon: &Daemon, route: &str, path: &str) -> Reply {
         .await;
     assert_eq!(
         reply.header("content-security-policy"),
-        Some("sandbox allow-scripts")
+        Some(
+            "sandbox allow-scripts; default-src data: blob: 'unsafe-inline' 'unsafe-eval'; base-uri 'none'; form-action 'none'"
+        )
     );
     assert_eq!(reply.header("x-content-type-options"), Some("nosniff"));
     assert_eq!(

@@ -50,6 +50,7 @@ fn it_has_none_of_the_apis_routes_and_the_api_has_none_of_its() {
     rig.add("webhook", &[]);
     for (method, path) in [
         ("GET", "/"),
+        ("GET", "/metrics"),
         ("GET", "/api/v1/version"),
         ("GET", "/api/v1/connectors"),
         ("POST", "/api/v1/dispatch"),
@@ -77,9 +78,9 @@ fn slow_clients_are_few_and_are_dropped() {
     };
     let head = "POST /ingest/it HTTP/1.1\r\nHost: x\r\n";
     let slow_body = open(&format!("{head}Content-Length: 9\r\n\r\n{{"));
-    let slow_heads = Vec::from_iter((0..70).map(|_| open(head)));
+    let slow_heads = Vec::from_iter((0..64).map(|_| open(head)));
     let one_too_many = open("GET /ingest/it/health HTTP/1.1\r\nHost: x\r\n\r\n");
-    assert_eq!(read_to_end(one_too_many), "");
+    assert!(read_to_end(one_too_many).contains("128 connections, and 64 from one address"));
     rig.sandbox.get("/version").ok();
 
     assert!(read_to_end(slow_body).starts_with("HTTP/1.1 408"));

@@ -3,6 +3,7 @@
 use std::os::unix::fs::PermissionsExt;
 
 use e2e::{Sandbox, wait_until};
+use nix::sys::signal::Signal;
 use serde_json::{Value, json};
 
 use super::hosts::{Host, is_running};
@@ -82,6 +83,19 @@ fn a_request_travels_one_hop_and_an_unknown_host_is_never_guessed() {
             .ok()["killed"],
         false
     );
+
+    let work = json!({
+        "origin": "c", "prompt": "Work", "project_dir": a.project(), "agent": "puppet",
+        "id": "new", "name": "New", "session": "any",
+    });
+    for route in ["/capture", "/fiber/create", "/sessions/resume"] {
+        let refusal = a.post(route, work.clone());
+        assert!(
+            refusal.status == 400 && refusal.text.contains("knows no host"),
+            "{refusal:?}"
+        );
+    }
+    assert!(a.tmux_sessions().is_empty() && !a.fiber_path("new").exists());
 
     let edit = a.post(
         "/felt-edit",
@@ -195,4 +209,26 @@ fn histories_files_and_transcripts_come_from_the_host_that_has_them() {
     wait_until("the gap is named", || {
         shuttle(&a, "sessions -j").json()["gaps"][0]["host"] == "b"
     });
+}
+
+#[test]
+fn this_hosts_copy_stands_in_for_an_owner_that_hangs() {
+    let (a, b) = Host::pair();
+    let uid = b.add("task", "open");
+    b.copy_to(&a, "task");
+    a.wait_for_row("b", "task", |_| true);
+    let route = format!("{}/api/v1/fibers/{uid}", a.url());
+    wait_until("the copy is read", || {
+        a.get(&format!("/fibers/{uid}?routed=1"))
+            .text
+            .contains(&uid)
+    });
+    b.daemon.as_ref().unwrap().signal(Signal::SIGSTOP);
+    // Less than a relayed request may take, and far more than the peer's `request_timeout_ms`.
+    assert!(
+        a.run("curl", ["-sf", "--max-time", "25", &route])
+            .ok()
+            .contains(&uid)
+    );
+    b.daemon.as_ref().unwrap().signal(Signal::SIGCONT);
 }

@@ -194,10 +194,8 @@ fn an_upstream_daemon_is_polled_shown_and_operated() {
 
     let file = hub.get("/file?origin=old&path=%2Fa%26b");
     assert_eq!(file.text, "path=%2Fa%26b");
-    assert_eq!(
-        file.headers["content-security-policy"],
-        "sandbox allow-scripts"
-    );
+    let policy = file.headers["content-security-policy"].to_str().unwrap();
+    assert!(policy.starts_with("sandbox allow-scripts; default-src data:"));
     assert_eq!(file.headers["x-content-type-options"], "nosniff");
     assert!(!file.headers.contains_key("set-cookie"));
 
