@@ -9,7 +9,7 @@ PAGE_EXEMPT := [name=shuttle-board], [name^=lightningcss]
 PAGE_LICENCES := [license=MIT], [license=ISC], [license=BSD-2-Clause], [license=BSD-3-Clause], [license=Apache-2.0]
 
 .PHONY: bench bench-board build chaos demo install test test-browser test-system test-build harnesses hot-code lint
-.PHONY: dist docs lint-packages test-packages uninstall
+.PHONY: dist docs fixture fuzz lint-packages test-packages uninstall
 
 build:
 	cargo build --locked --release $(PROGRAMS)
@@ -43,7 +43,7 @@ docs:
 	cargo build --locked --workspace --bins --tests
 	node docs/reference/generate.mjs "$(TARGET_DIR)/debug"
 
-test test-browser test-system: export E2E_BIN_DIR := $(TARGET_DIR)/debug
+fixture test test-browser test-system: export E2E_BIN_DIR := $(TARGET_DIR)/debug
 
 test: test-build harnesses board/web/node_modules/.package-lock.json tests/browser/node_modules/.package-lock.json
 	cargo nextest run --locked --workspace --no-fail-fast -E 'not binary(system)'
@@ -56,7 +56,7 @@ test-browser: test-build harnesses tests/browser/node_modules/.package-lock.json
 # Tests that need root on Linux: second users and namespaces.
 test-system: test-build harnesses
 	@[ "$$(id -u)" = 0 ] || { echo "These tests need root: sudo -E make test-system" >&2; exit 1; }
-	@$(NEED) openssh-server openssh-client autossh nats-server syncthing iproute2 nftables util-linux faketime
+	@$(NEED) openssh-server openssh-client prometheus autossh nats-server syncthing iproute2 nftables util-linux faketime
 	cargo nextest run --locked --workspace --no-fail-fast -E 'binary(system)'
 
 # `make bench PEER=another/felt` measures that one too. `BENCH` holds other arguments: try --help.
@@ -84,6 +84,22 @@ chaos: $(if $(E2E_BIN_DIR),,build) harnesses
 	@E2E_BIN_DIR="$(abspath $(or $(E2E_BIN_DIR),$(TARGET_DIR)/release))" "$(TARGET_DIR)/debug/chaos" \
 		$(if $(MINUTES),--minutes $(MINUTES)) $(if $(SEED),--seed $(SEED)) $(if $(WORKERS),--workers $(WORKERS)) $(CHAOS)
 
+# This version's data directory, for later ones to open. Make it when the version changes.
+fixture: test-build
+	UPDATE_FIXTURE=1 cargo nextest run --locked --workspace a_fixture_made_now
+
+# `make fuzz PARSERS=links FUZZ_SECONDS=600` runs one for longer. The lock file is the product's.
+PARSERS ?= $(notdir $(wildcard tests/fuzz/seeds/*))
+FUZZ_SECONDS ?= 60
+fuzz:
+	@cargo fuzz --version >/dev/null 2>&1 || cargo install --locked cargo-fuzz
+	cp Cargo.lock tests/fuzz/
+	set -e; for parser in $(PARSERS); do \
+		mkdir -p tests/fuzz/corpus/$$parser; \
+		PARSER=$$parser cargo fuzz run --fuzz-dir tests/fuzz --sanitizer none --debug-assertions $(FUZZ_FLAGS) parsers \
+			tests/fuzz/corpus/$$parser tests/fuzz/seeds/$$parser -- -max_total_time=$(FUZZ_SECONDS) -timeout=20 -verbosity=0 -print_final_stats=1; \
+	done
+
 test-build:
 	@$(NEED) tmux git curl procps chromium
 	@[ "$$(uname)" != Linux ] || $(NEED) systemd
@@ -94,6 +110,7 @@ harnesses: tests/harnesses/node_modules/.package-lock.json
 
 lint: lint-packages board/web/node_modules/.package-lock.json tests/browser/node_modules/.package-lock.json
 	cargo fmt --all --check
+	rustfmt --edition 2024 --check tests/fuzz/main.rs
 	cargo clippy --locked --workspace --all-targets -- -D warnings
 	npm --prefix board/web run lint
 	npm --prefix tests/browser run lint

@@ -25,6 +25,7 @@ pub struct Sandbox {
     root: PathBuf,
     env: Env,
     port: u16,
+    caps: Option<String>,
     pub(crate) namespace: Option<Namespace>,
     _port_claim: UdpSocket,
     _dir: TempDir,
@@ -81,6 +82,7 @@ impl Sandbox {
             root,
             env,
             port,
+            caps: None,
             namespace: None,
             _port_claim: port_claim,
             _dir: dir,
@@ -132,6 +134,11 @@ impl Sandbox {
     /// Sets a variable for commands started from now on. shuttle treats an empty one as unset.
     pub fn set_env(&mut self, name: &str, value: impl AsRef<Path>) {
         self.env = self.env.clone().with(name, value);
+    }
+
+    /// Runs `felt` and `shuttle` under these flags of bash's `ulimit` from now on.
+    pub fn set_caps(&mut self, flags: &str) {
+        self.caps = Some(format!(r#"ulimit {flags} && exec "$@""#));
     }
 
     /// Writes a file atomically, with its directories. A relative path starts at the root.
@@ -208,13 +215,19 @@ impl Sandbox {
     /// A command that runs in the project with the sandbox's environment and no other.
     /// `felt` and `shuttle` are the ones under test.
     pub fn command(&self, program: impl AsRef<OsStr>) -> Command {
+        let is_ours = matches!(program.as_ref().to_str(), Some("felt" | "shuttle"));
         let program = match program.as_ref().to_str() {
             Some(name @ ("felt" | "shuttle")) => binary(name),
             _ => program.as_ref().into(),
         };
-        let mut command = match &self.namespace {
-            Some(namespace) => namespace.command(&program),
-            None => Command::new(program),
+        let mut command = match (&self.namespace, &self.caps) {
+            (Some(namespace), _) => namespace.command(&program),
+            (None, Some(caps)) if is_ours => {
+                let mut bash = Command::new("bash");
+                bash.args(["-c", caps, "bash"]).arg(program);
+                bash
+            }
+            _ => Command::new(program),
         };
         command.env_clear().envs(self.env.vars());
         command.current_dir(self.project()).stdin(Stdio::null());

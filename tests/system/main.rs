@@ -35,7 +35,7 @@ fn another_user_is_refused_by_a_daemon_with_default_settings() {
     let fetch = |mut curl: Command, path: &str| {
         Run::of(curl.args(["-s", "-w", " %{http_code}", &(sandbox.url() + path)])).ok()
     };
-    for path in ["/", "/api/v1/state"] {
+    for path in ["/", "/api/v1/state", "/metrics"] {
         assert!(fetch(sandbox.command("curl"), path).ends_with(" 200"));
         let refusal = fetch(as_stranger(sandbox.command("curl")), path);
         assert!(
@@ -176,4 +176,21 @@ fn works_without(limit: &str) {
 
     sandbox.write_task("docs", "active", "");
     sandbox.started("docs", 1);
+}
+
+#[test]
+fn promtool_finds_no_fault_in_the_metrics() {
+    let (sandbox, away) = (Sandbox::with_puppet(), Sandbox::bare());
+    sandbox.list_remotes([("away".to_owned(), away.url())]);
+    let _daemon = sandbox.start_daemon();
+    sandbox.add_task("task", "puppet");
+    sandbox.started("task", 1);
+    let metrics = e2e::Response::get(&(sandbox.url() + "/metrics")).text;
+    assert!(metrics.contains("\nprocess_resident_memory_bytes "));
+    let promtool = e2e::find_program("promtool").expect("this test needs promtool");
+    Run::with_stdin(
+        sandbox.command(promtool).args(["check", "metrics"]),
+        &metrics,
+    )
+    .ok();
 }
