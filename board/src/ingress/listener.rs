@@ -48,10 +48,10 @@ pub(super) async fn bind(address: &IngressListen) -> Result<Acceptor, String> {
     })
 }
 
-/// A connection counts for as long as a clone of this lives.
+/// A connection counts, once, for as long as any clone of this lives.
 #[derive(Clone)]
 pub(super) struct Place {
-    _token: Arc<Arc<()>>,
+    _token: Arc<dyn Send + Sync>,
 }
 
 /// Counts open connections by where they come from. Each holds a clone of its source's token.
