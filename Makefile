@@ -88,7 +88,7 @@ chaos: $(if $(E2E_BIN_DIR),,build) harnesses
 fixture: test-build
 	UPDATE_FIXTURE=1 cargo nextest run --locked --workspace a_fixture_made_now
 
-# `make fuzz PARSERS=links FUZZ_SECONDS=600` runs one for longer. The lock file is the product's.
+# `make fuzz PARSERS=links FUZZ_SECONDS=600` runs one for longer, and `FUZZ_FLAGS=--dev` builds sooner. The lock file is the product's.
 PARSERS ?= $(notdir $(wildcard tests/fuzz/seeds/*))
 FUZZ_SECONDS ?= 60
 fuzz:
