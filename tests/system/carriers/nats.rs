@@ -159,3 +159,27 @@ fn a_hub_admits_only_its_logins_and_a_host_trusts_only_its_hub() {
         host.await_trouble("authorization violation");
     });
 }
+
+#[test]
+fn a_hub_with_little_disk_serves_and_one_with_a_small_max_payload_is_named() {
+    in_private_network(|| {
+        let (mut hub, homes) = (
+            Hub::start(1, &["ana", "bo"]),
+            [(); 2].map(|()| Sandbox::bare()),
+        );
+        let conf = hub.dir().join("node1/nats.conf");
+        let text = std::fs::read_to_string(&conf).unwrap();
+        let text = text.replace("jetstream {", "jetstream {max_file_store: 200MB, ");
+        let restart = |hub: &mut Hub, text: &str| {
+            hub.kill_node(0);
+            std::fs::write(&conf, text).unwrap();
+            hub.start_node(0);
+        };
+        restart(&mut hub, &format!("{text}max_payload: 65536\n"));
+        let mut ana = join(&hub, &homes[0], "tls", "ana");
+        ana.await_trouble("max_payload is 65536");
+        restart(&mut hub, &text);
+        let mut bo = join(&hub, &homes[1], "tls", "bo");
+        carries_and_keeps_until_settled(&mut ana, &mut bo);
+    });
+}

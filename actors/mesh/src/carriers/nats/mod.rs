@@ -17,11 +17,13 @@ use super::configured::{Host, choose_cryptography};
 use super::{Carrier, KEEP, OFFER_AGAIN, Outgoing, Port, QUEUE, Trouble};
 use crate::keys::{Token, random};
 use crate::ladder::Rung;
+use crate::seal::MAX_SEALED;
 
 const REQUEST_DEADLINE: Duration = Duration::from_secs(5);
 /// Two missed in a row reveal a dead node or a dead line.
 const HEARTBEAT: Duration = Duration::from_secs(5);
-const STREAM_BYTES: i64 = 1 << 30;
+/// A server sets a stream's whole limit aside when it makes it, so a small one gets the second.
+const STREAM_BYTES: [i64; 2] = [1 << 30, 64 << 20];
 
 pub(super) struct Nats {
     pub(super) host: Host,
@@ -38,6 +40,13 @@ impl Carrier for Nats {
         outgoing: mpsc::Receiver<Outgoing>,
     ) -> Result<Infallible, Trouble> {
         let (client, lost) = self.connect().await?;
+        // Or it would pass for healthy, and fail again at each large parcel.
+        if client.max_payload() < MAX_SEALED {
+            return Err(Trouble(format!(
+                "the hub's max_payload is {} bytes, and a parcel may have {MAX_SEALED}; set it to 1MB",
+                client.max_payload()
+            )));
+        }
         let mut hub = jetstream::new(client);
         hub.set_timeout(REQUEST_DEADLINE);
         let work = async {
@@ -110,16 +119,23 @@ impl Nats {
         let Host { mesh, mailbox, .. } = self.host;
         let is_cluster = self.settings.servers.urls().len() >= 3;
         let usual = if is_cluster { 3 } else { 1 };
-        let stream = stream::Config {
+        let config = |max_bytes| stream::Config {
             name: format!("shuttle-{mesh}"),
             subjects: vec![format!("shuttle.{mesh}.*")],
             retention: stream::RetentionPolicy::WorkQueue,
             max_age: KEEP,
-            max_bytes: STREAM_BYTES,
+            max_bytes,
             num_replicas: self.settings.replicas.map_or(usual, |it| it.get().into()),
             ..Default::default()
         };
-        let stream = hub.get_or_create_stream(stream).await;
+        let [ample, modest] = STREAM_BYTES.map(config);
+        let stream = match hub.get_or_create_stream(ample).await {
+            // One node and a cluster have different codes for it.
+            Err(error) if error.to_string().contains("insufficient") => {
+                hub.get_or_create_stream(modest).await
+            }
+            stream => stream,
+        };
         let stream = stream.map_err(Trouble::from("the hub cannot open this mesh's stream"))?;
         let consumer = pull::Config {
             durable_name: Some(mailbox.to_string()),

@@ -154,6 +154,9 @@ impl Folder {
             StatusCode::UNAUTHORIZED | StatusCode::FORBIDDEN => Err(Trouble(
                 "Syncthing refused the API key; copy it again from its settings".into(),
             )),
+            StatusCode::NOT_FOUND if path.starts_with("config/") => Err(Trouble(format!(
+                "{url} has no /rest/config; it takes Syncthing 1.12 or later"
+            ))),
             _ => Err(Trouble(format!(
                 "Syncthing answered {path} with {status}: {:.200}",
                 body.trim()
