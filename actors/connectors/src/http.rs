@@ -45,6 +45,14 @@ pub(crate) fn parse_url(text: &str, setting: &str) -> Result<Url, String> {
     })
 }
 
+pub(crate) fn is_loopback(url: &Url) -> bool {
+    let host = url.host_str().unwrap_or_default().trim_matches(['[', ']']);
+    host == "localhost"
+        || host
+            .parse()
+            .is_ok_and(|ip: std::net::IpAddr| ip.is_loopback())
+}
+
 /// `base` with more of a path. A segment stays one segment, whatever it holds.
 pub(crate) fn join(base: &Url, segments: &[&str]) -> Url {
     let mut url = base.clone();

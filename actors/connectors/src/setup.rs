@@ -6,7 +6,7 @@ use mesh::{Address, SYSTEM};
 use stores::{Index, Settings};
 
 use crate::connector::{Connector, Setup};
-use crate::http::Http;
+use crate::http::{Http, is_loopback, parse_url};
 use crate::{ConnectorState, ConnectorStatus, Error, Intake, Kind};
 
 pub const OPEN_THE_INGRESS: &str =
@@ -39,7 +39,10 @@ pub fn validate(name: &str, settings: &ConnectorSettings) -> Result<&'static Kin
         None if !settings.allow.is_empty() => {
             format!("{service} takes no --allow; whoever holds its secret may send")
         }
-        _ if !to.is_on(&settings.host) => elsewhere(&to),
+        _ if settings.start && !to.is_on(&settings.host) => cannot_start(&to),
+        _ if kind.has_credential() && !settings.allow_http && is_in_clear(settings) => format!(
+            "a plain http:// --url would send {service}'s token in clear; use https://, or give --allow-http if the network itself is private, as a tailnet is"
+        ),
         _ if matches!(&to, Address::Agent { name, .. } if name == SYSTEM) => {
             format!("{SYSTEM} takes no messages; name an agent, a room or a fiber with --to")
         }
@@ -51,17 +54,21 @@ pub fn validate(name: &str, settings: &ConnectorSettings) -> Result<&'static Kin
     Err(Error::Invalid(fault))
 }
 
-/// An event is read and settled in the ledger that took it in, so it does not cross hosts.
-pub(crate) fn elsewhere(to: &Address) -> String {
-    format!(
-        "{to} is on another host, and a connector reaches only its own; add the connector there"
-    )
+/// A member of a mesh can write to another's agents, and cannot start its workers.
+fn cannot_start(to: &Address) -> String {
+    format!("{to} is on another host, where --start can start nothing; add the connector there")
+}
+
+fn is_in_clear(settings: &ConnectorSettings) -> bool {
+    let url = settings.url.as_deref().map(|url| parse_url(url, "--url"));
+    url.is_some_and(|url| url.is_ok_and(|url| url.scheme() == "http" && !is_loopback(&url)))
 }
 
 /// An agent or a room may come later, but no event can be stored for a fiber that is not here.
 fn check_fiber(env: &Env, settings: &ConnectorSettings) -> Result<(), Error> {
-    let Address::Fiber { fiber, .. } = settings.to.parse()? else {
-        return Ok(());
+    let fiber = match settings.to.parse()? {
+        ref to @ Address::Fiber { ref fiber, .. } if to.is_on(&settings.host) => fiber.clone(),
+        _ => return Ok(()),
     };
     let missing = |cause: String| {
         Error::Invalid(format!(
@@ -73,9 +80,9 @@ fn check_fiber(env: &Env, settings: &ConnectorSettings) -> Result<(), Error> {
     let task = found.map_err(|it| missing(it.to_string()))?.read();
     let task = task.map_err(|it| missing(it.to_string()))?;
     let to = Address::fiber(&fiber, task.host().unwrap_or(&settings.host));
-    match to.is_on(&settings.host) {
-        true => Ok(()),
-        false => Err(Error::Invalid(elsewhere(&to))),
+    match settings.start && !to.is_on(&settings.host) {
+        true => Err(Error::Invalid(cannot_start(&to))),
+        false => Ok(()),
     }
 }
 

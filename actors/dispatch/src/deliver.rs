@@ -11,8 +11,8 @@ pub enum Delivery {
     Started(Run),
     /// The worker's thread took them.
     Replied(Run, Sent),
-    /// The worker is in a terminal, so the caller is to leave the words as a message to the task.
-    InTerminal(Key, Run),
+    /// The worker is in a terminal, or delivery is paused, so the caller is to leave the words as a message to the task.
+    ToLeave(Key, Run),
 }
 
 impl Site {
@@ -22,6 +22,7 @@ impl Site {
         location: &Location,
         text: &str,
         from: Option<&str>,
+        is_paused: bool,
     ) -> Result<Delivery, Error> {
         let text = match from {
             Some(from) => format!("Sent by {from:?} (unverified):\n{text}"),
@@ -45,8 +46,8 @@ impl Site {
                 started => return started.map(Delivery::Started),
             },
         };
-        if run.thread().is_none() {
-            return Ok(Delivery::InTerminal(task.key, run));
+        if is_paused || run.thread().is_none() {
+            return Ok(Delivery::ToLeave(task.key, run));
         }
         let sent = self.reply(&location.read()?, &text, None)?;
         Ok(Delivery::Replied(run, sent))

@@ -51,11 +51,19 @@ pub struct Summary {
     pub counts: Counts,
 }
 
+/// The file that exists while delivery is paused.
+pub fn pause_marker(paths: &config::Paths) -> PathBuf {
+    paths.mesh_dir.join("paused")
+}
+
 impl Mesh {
     pub fn new(control: Control) -> Self {
         let settings = control.settings().current();
         let dir = settings.env.paths().mesh_dir;
-        let (keeper, pause_marker) = (Keeper::new(dir.join("ledger.db")), dir.join("paused"));
+        let (keeper, pause_marker) = (
+            Keeper::new(dir.join("ledger.db")),
+            pause_marker(&settings.env.paths()),
+        );
         let router = Router {
             has_ledger: keeper.path.exists(),
             is_paused: pause_marker.exists(),
@@ -215,7 +223,12 @@ impl Mesh {
                     recipient,
                     state: DeliveryState::Queued,
                     ..
-                } => self.router().wake(recipient),
+                } => {
+                    self.router().wake(recipient);
+                    if recipient.starts_with("fiber:") {
+                        self.0.hosts.has_fiber_mail.notify_one();
+                    }
+                }
                 Event::Decided { decision }
                     if matches!(decision.proposal.operation, Operation::Claim { .. }) =>
                 {

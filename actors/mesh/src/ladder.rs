@@ -164,6 +164,14 @@ impl Route {
         self.rungs.get(&rung).is_some_and(|it| it.owed > 0)
     }
 
+    /// Whether the deadline for a receipt has just passed on the rung that is relied on.
+    pub fn is_late(&self, progress: &Progress, now: Timestamp) -> bool {
+        self.current().is_some_and(|rung| {
+            let last = progress.attempts.get(&rung);
+            last.is_some_and(|it| it.outcome == Outcome::Awaited && it.due(rung) <= now)
+        })
+    }
+
     pub fn next(&mut self, progress: &mut Progress, now: Timestamp) -> Step {
         let mut wake = Timestamp::MAX;
         for (&rung, footing) in self.rungs.iter_mut().filter(|(_, it)| it.is_open) {

@@ -31,7 +31,7 @@ mod tools;
 pub mod upstream;
 mod words;
 
-pub use actors::ActorToken;
+pub use actors::{ActorDraft, ActorToken};
 pub use address::{Address, DEFAULT_CHANNELS, OPERATOR, SYSTEM, room_name};
 pub use agents::{Origin, Registration};
 pub use caller::Caller;
@@ -43,7 +43,7 @@ pub use envelope::{
 pub use error::{Code, Error, Result};
 pub use event::Event;
 pub use files::{ATTACHMENT_BYTES_LIMIT, ATTACHMENT_COUNT_LIMIT, Files, Upload};
-pub use handle::{Mesh, Summary};
+pub use handle::{Mesh, Summary, pause_marker};
 pub use hosts::*;
 pub use inbox::{Delivery, Inbox};
 pub use ledger::*;

@@ -1,7 +1,9 @@
 //! `/actor`, for consumers that are not local processes. Each request bears an actor's token.
 
-use axum::extract::{Path, State};
-use axum::http::header::{AUTHORIZATION, CACHE_CONTROL, WWW_AUTHENTICATE};
+use std::time::Duration;
+
+use axum::extract::{Path, Request, State};
+use axum::http::header::{AUTHORIZATION, CACHE_CONTROL, CONTENT_TYPE, WWW_AUTHENTICATE};
 use axum::http::{HeaderMap, StatusCode};
 use axum::response::{IntoResponse, Response};
 use axum::routing::{get, post};
@@ -10,11 +12,16 @@ use mesh::{Code, Mesh};
 use serde::Serialize;
 use serde_json::json;
 
-use crate::error::ApiError;
+use crate::error::{ApiError, read_at_most};
+
+/// Room for the attachments in base64, and time to send them.
+const SEND_LIMIT: usize = 32_000_000;
+const SEND_TIME: Duration = Duration::from_secs(120);
 
 pub(super) fn routes(mesh: Mesh) -> Router {
     Router::new()
-        .route("/actor/messages", get(list))
+        .route("/actor/messages", get(list).post(send))
+        .route("/actor/messages/{id}/attachments/{sha256}", get(attachment))
         .route("/actor/messages/{id}/claim", post(claim))
         .route("/actor/messages/{id}/acknowledge", post(acknowledge))
         .with_state(mesh)
@@ -37,6 +44,34 @@ async fn acknowledge(
     answer(settled.map(|is_repeat| json!({"is_repeat": is_repeat})))
 }
 
+async fn attachment(
+    State(mesh): State<Mesh>,
+    Path((id, sha256)): Path<(String, String)>,
+    headers: HeaderMap,
+) -> Response {
+    let plain = [
+        (CACHE_CONTROL, "no-store"),
+        (CONTENT_TYPE, "application/octet-stream"),
+    ];
+    let bytes = mesh.actor_attachment(token(&headers), id, sha256).await;
+    bytes.map_or_else(refusal, |bytes| (plain, bytes).into_response())
+}
+
+async fn send(State(mesh): State<Mesh>, request: Request) -> Result<Response, ApiError> {
+    let token = token(request.headers());
+    // A stranger's body is never read.
+    if let Err(error) = mesh.bearer(token.clone()).await {
+        return Ok(refusal(error));
+    }
+    let reading = tokio::time::timeout(SEND_TIME, read_at_most(request, SEND_LIMIT, "32 MB"));
+    let body = reading.await.map_err(|_| {
+        let reason = format_args!("the body took more than {SEND_TIME:?}");
+        ApiError::new(StatusCode::REQUEST_TIMEOUT, "timeout", reason)
+    })??;
+    let draft = serde_json::from_slice(&body).map_err(ApiError::bad_request)?;
+    Ok(answer(mesh.send_as_actor(token, draft).await))
+}
+
 /// Empty if there is none, which is nobody's.
 fn token(headers: &HeaderMap) -> String {
     let header = headers.get(AUTHORIZATION).and_then(|it| it.to_str().ok());
@@ -47,15 +82,20 @@ fn token(headers: &HeaderMap) -> String {
 }
 
 fn answer(outcome: mesh::Result<impl Serialize>) -> Response {
-    match outcome {
-        Ok(value) => ([(CACHE_CONTROL, "no-store")], Json(value)).into_response(),
-        Err(error) if error.code == Code::NotAdmitted => {
+    outcome.map_or_else(refusal, |value| {
+        ([(CACHE_CONTROL, "no-store")], Json(value)).into_response()
+    })
+}
+
+fn refusal(error: mesh::Error) -> Response {
+    let status = match error.code {
+        Code::NotAdmitted => {
             let refusal = ApiError::new(StatusCode::UNAUTHORIZED, "unauthorized", error.message);
-            ([(WWW_AUTHENTICATE, "Bearer")], refusal).into_response()
+            return ([(WWW_AUTHENTICATE, "Bearer")], refusal).into_response();
         }
-        Err(error) if error.code == Code::ClaimLost => {
-            ApiError::new(StatusCode::CONFLICT, error.code.as_str(), error.message).into_response()
-        }
-        Err(error) => ApiError::from(error).into_response(),
-    }
+        Code::ClaimLost => StatusCode::CONFLICT,
+        Code::NotOwner => StatusCode::FORBIDDEN,
+        _ => return ApiError::from(error).into_response(),
+    };
+    ApiError::new(status, error.code.as_str(), error.message).into_response()
 }

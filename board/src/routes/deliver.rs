@@ -53,9 +53,9 @@ pub(super) async fn deliver(
         label: given(from),
         ..Content::text(text)
     };
-    let words = content.clone();
+    let (words, is_paused) = (content.clone(), api.mesh.is_paused());
     let delivery = api.control.request(&fiber_id, move |site, location| {
-        site.deliver(location, &words.body, words.label.as_deref())
+        site.deliver(location, &words.body, words.label.as_deref(), is_paused)
     });
     let receipt = match delivery.await {
         Ok(Delivery::Started(run)) => {
@@ -78,7 +78,7 @@ pub(super) async fn deliver(
             detail: None,
             files: None,
         },
-        Ok(Delivery::InTerminal(key, run)) => leave(&api, &key, &run, content).await?,
+        Ok(Delivery::ToLeave(key, run)) => leave(&api, &key, &run, content).await?,
         Err(error) => {
             let (status, mut refused) = not_dispatched(&api, fiber_id, &error);
             refused.facts.insert("delivered".to_owned(), false.into());

@@ -68,6 +68,10 @@ pub(super) async fn reply(
         message_id,
     }): Body<ReplyRequest>,
 ) -> Result<Json<Replied>, ApiError> {
+    if api.mesh.is_paused() {
+        let reason = "delivery is paused on this host; `shuttle mesh resume` lets messages through";
+        return Err(ApiError::new(StatusCode::CONFLICT, "paused", reason));
+    }
     let sent = api.control.request(&fiber_id, move |site, location| {
         site.reply(&location.read()?, &text, message_id.as_deref())
     });

@@ -28,6 +28,9 @@ pub struct ConnectorSettings {
     /// Where the service is.
     #[serde(default, skip_serializing_if = "Option::is_none")]
     pub url: Option<String>,
+    /// Whether its token may go to `url` unencrypted, though that is another machine.
+    #[serde(default, skip_serializing_if = "std::ops::Not::not")]
+    pub allow_http: bool,
     /// Where the service finds this host's ingress.
     #[serde(default, skip_serializing_if = "Option::is_none")]
     pub public_url: Option<String>,

@@ -53,6 +53,31 @@ fn an_approval_waits_for_the_user_through_a_restart() {
 }
 
 #[test]
+fn words_for_an_app_worker_wait_while_delivery_is_paused() {
+    let rig = Rig::ready(&[
+        shell(PROMPT, "echo > first"),
+        shell("again", "echo > second"),
+    ]);
+    rig.shuttle("resume task");
+    rig.await_file("first");
+    rig.await_phase("waiting");
+    rig.shuttle("mesh pause");
+    let words = || json!({"text": "again"});
+    assert_eq!(rig.post("/thread/reply", words()).json()["error"], "paused");
+    assert_eq!(
+        rig.post("/deliver", words()).ok()["receipt"]["status"],
+        "queued"
+    );
+    rig.sandbox.shuttle(["reply", "task", "again"]).ok();
+    let queued =
+        || rig.sandbox.shuttle(["mesh", "status", "--json"]).json()["summary"]["queued"].take();
+    assert_eq!(queued(), 2);
+    assert!(!rig.sandbox.project().join("second").exists());
+    rig.shuttle("mesh resume");
+    wait_until("both are delivered", || queued() == 0);
+}
+
+#[test]
 fn a_change_to_a_file_is_made_only_once_approved() {
     let patch = |file| {
         format!(

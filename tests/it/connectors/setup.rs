@@ -40,7 +40,23 @@ fn a_bad_setup_is_explained_and_saves_nothing() {
             "webhook ci --to ann --token-file good",
             "takes no --token-file",
         ),
-        ("webhook ci --to ann@far", "add the connector there"),
+        (
+            "webhook ci --to ann@far",
+            "whether far is in this host's mesh",
+        ),
+        (
+            "webhook ci --to fiber:x@far --start",
+            "add the connector there",
+        ),
+        // Each of these two ends before any request.
+        (
+            "kaneo ci --to ann --allow 1 --url http://kaneo.invalid",
+            "--allow-http",
+        ),
+        (
+            "kaneo ci --to ann --allow 1 --url http://kaneo.invalid --allow-http --token-file missing",
+            "cannot read missing",
+        ),
         ("webhook ci --to transit", "takes no messages"),
         (
             "webhook ci --to fiber:typo --secret-file good",

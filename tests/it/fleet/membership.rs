@@ -41,6 +41,8 @@ fn an_invite_lets_one_host_in_through_the_ingress_of_any_member() {
     accept(&c, &with(&invite, "code", "0123")).fails_with("wrong, used or expired");
     accept(&c, &with(&invite, "fingerprint", &"0".repeat(32))).fails_with("another fingerprint");
     assert_eq!(c.mesh()["is_in_mesh"], false);
+    accept(&d, &with(&invite, "fingerprint", &"0".repeat(32))).fails_with("the code is unused");
+    assert_eq!(a.mesh()["hosts"].as_array().unwrap().len(), 1);
     assert!(accept(&c, &invite).ok().contains("Its home is a"));
     accept(&d, &invite).fails_with("wrong, used or expired");
     accept(&c, &invite).fails_with("mesh leave");
@@ -54,7 +56,7 @@ fn an_invite_lets_one_host_in_through_the_ingress_of_any_member() {
 
 #[test]
 fn a_revoked_host_is_cut_off_until_it_is_invited_again() {
-    let (a, b) = Host::pair();
+    let (mut a, b) = Host::pair();
     b.join(&a);
     let (mut ana, mut bo) = (a.scripted("ana"), b.scripted("bo"));
     claim(&mut bo, "parser");
@@ -83,6 +85,8 @@ fn a_revoked_host_is_cut_off_until_it_is_invited_again() {
     bo.send("ana@a", "back again");
     ana.received("back again");
     assert_eq!(ana.bodies(), ["back again"]);
+    a.restart();
+    assert!(a.mesh()["dropped"]["revoked_sender"].as_u64() > Some(0));
 }
 
 #[test]

@@ -2,6 +2,7 @@
 
 mod actors;
 mod chains;
+mod crossing;
 mod diamond;
 mod hosts;
 mod links;

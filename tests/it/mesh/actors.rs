@@ -24,6 +24,11 @@ impl<'a> Consumer<'a> {
         (self.ingress).request(method, &path, &[("Authorization", &bearer)], "")
     }
 
+    fn send(&self, draft: &Value) -> Response {
+        let bearer = [("Authorization", &*format!("Bearer {}", self.token))];
+        (self.ingress).request("POST", "/actor/messages", &bearer, &draft.to_string())
+    }
+
     /// The ids of what waits, and of what it has claimed.
     fn mail(&self) -> Value {
         let mail = self.ask("GET", "").ok();
@@ -151,4 +156,41 @@ fn actors_and_agents_cannot_take_each_others_names() {
     for name in ["builder", "build"] {
         ann.fails_with("claim_name", json!({"name": name}), "name_taken");
     }
+}
+
+#[test]
+fn an_actor_fetches_attachments_and_answers_and_writes_to_others_only_if_let() {
+    let (sandbox, ingress, _daemon) = start();
+    let [builder, other] =
+        ["builder", "other --send"].map(|it| Consumer::mint(&sandbox, &ingress, it));
+    let mut ann = sandbox.scripted("ann");
+    sandbox.write("project/plan.txt", "the plan");
+    (sandbox.shuttle("message builder see --attach plan.txt".split(' '))).ok();
+    let message = builder.ask("GET", "").ok()["messages"][0].take();
+    let [id, digest] = ["/id", "/content/attachments/0/sha256"]
+        .map(|it| message.pointer(it).unwrap().as_str().unwrap());
+    let path = format!("/{id}/attachments/{digest}");
+    assert_eq!(builder.ask("GET", &path).text, "the plan");
+    assert_eq!(other.ask("GET", &path).status, 404);
+
+    let task = ann.send("builder", "build it");
+    let answer = json!({"reply_to": task, "text": "built", "key": "k", "attachments": [{"name": "log", "data": "b2s="}]});
+    assert_eq!(builder.send(&answer).status, 400);
+    builder.claim(&task).ok();
+    assert_eq!(builder.send(&answer).ok()["is_repeat"], false);
+    assert_eq!(builder.send(&answer).ok()["is_repeat"], true);
+    let heard = ann.received("built");
+    assert!(
+        heard.contains("from=\"builder@") && heard.contains("name=\"log\""),
+        "{heard}"
+    );
+
+    let unasked = json!({"to": "ann", "text": "news"});
+    assert_eq!(builder.send(&unasked).status, 403);
+    other.send(&unasked).ok();
+    ann.received("news");
+    assert_eq!(
+        ingress.request("POST", "/actor/messages", &[], "{}").status,
+        401
+    );
 }

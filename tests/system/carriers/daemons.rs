@@ -18,7 +18,7 @@ fn exchange_by(rung: Rung, [a, b]: &[Sandbox; 2], settings: [Value; 2]) {
     b.shuttle(["mesh", "join", "a"]).ok();
     joiner.kill();
     b.list_remotes([]);
-    let _joiner = b.start_daemon();
+    let joiner = b.start_daemon();
 
     let (mut ana, bo) = (a.scripted("ana"), b.scripted("bo"));
     let id = ana.send("bo@b", "the long way round");
@@ -32,6 +32,19 @@ fn exchange_by(rung: Rung, [a, b]: &[Sandbox; 2], settings: [Value; 2]) {
         (&last["leg"], &last["rung"]),
         (&json!("stored"), &json!(rung))
     );
+
+    // Of the three, only the hub's deadline is short enough to wait for.
+    if rung == Rung::Nats {
+        let mut is_away = || {
+            ana.call("list_agents", json!({"host": "b"}))
+                .contains("away")
+        };
+        wait_until("b has answered", || !is_away());
+        joiner.kill();
+        a.shuttle(["message", "bo@b", "anyone?"]).ok();
+        wait_until("its agent is away", is_away);
+        a.shuttle(["mesh", "home", "b"]).fails_with("b is away");
+    }
 }
 
 #[test]

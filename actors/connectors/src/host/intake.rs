@@ -11,7 +11,7 @@ use super::instance::{Instance, MEMORY};
 use super::pace::{BURST, Cadence};
 use super::starts;
 use crate::connector::{Connector, Event};
-use crate::{Fault, Intake, Rejection, Webhook, setup};
+use crate::{Fault, Intake, Rejection, Webhook};
 
 const CURSOR: &str = "cursor";
 const CUT: &str = "\n[the rest was cut]";
@@ -131,13 +131,9 @@ impl Instance {
     async fn target(&self) -> mesh::Result<Address> {
         let (mut to, here) = (self.settings.to.parse::<Address>()?, self.mesh.host());
         if let Address::Agent { host, .. } | Address::Fiber { host, .. } = &mut to {
-            *host = Some(here.to_owned());
+            host.get_or_insert_with(|| here.to_owned());
         }
-        let to = self.mesh.resolve(to).await?;
-        match to.is_on(here) {
-            true => Ok(to),
-            false => Err(Code::NoRoute.because(setup::elsewhere(&to))),
-        }
+        self.mesh.resolve(to).await
     }
 
     /// Commits the events with whatever `alongside` writes, which goes first.

@@ -18,8 +18,9 @@ pub(super) fn request(
     name: &str,
     now: Timestamp,
 ) -> mesh::Result<()> {
-    let Address::Fiber { fiber, .. } = to else {
-        return Ok(());
+    let fiber = match to {
+        Address::Fiber { fiber, .. } if to.is_on(ledger.host()) => fiber,
+        _ => return Ok(()),
     };
     ledger.keep_note(
         name,

@@ -18,6 +18,11 @@ pub const KINDS: &[Kind] = &[
 ];
 
 impl Kind {
+    /// Whether it sends its service a credential, as a signed webhook does not.
+    pub fn has_credential(&self) -> bool {
+        self.token.is_some() || !self.scopes.is_empty()
+    }
+
     pub fn named(name: &str) -> Result<&'static Self, String> {
         KINDS.iter().find(|kind| kind.name == name).ok_or_else(|| {
             let names = Vec::from_iter(KINDS.iter().map(|kind| kind.name)).join(", ");

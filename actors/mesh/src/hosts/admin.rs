@@ -58,17 +58,13 @@ impl Mesh {
     }
 
     pub async fn revoke(&self, fleet: &Fleet, host: &str) -> Result<Revocation> {
-        let Member {
-            name, admission, ..
-        } = self.member_named(host)?;
-        if admission == self.in_mesh()?.own.admission {
+        let member = self.member_named(host)?;
+        let (name, revocation) = (member.name.clone(), Amendment::Revoke(member.clone()));
+        if member.admission == self.in_mesh()?.own.admission {
             return Err(Code::InvalidRequest.because("that is this host; use `shuttle mesh leave`"));
         }
-        let is_out = move |it: &Ledger| Ok(!it.in_mesh()?.roster.has(admission));
-        let (is_confirmed, config) = (
-            self.amend(Amendment::Revoke(admission), is_out).await?,
-            self.config(),
-        );
+        let is_out = move |it: &Ledger| Ok(it.in_mesh()?.roster.knows(&member));
+        let (is_confirmed, config) = (self.amend(revocation, is_out).await?, self.config());
         let remaining = [
             (
                 fleet.member(&name).is_some(),
@@ -117,14 +113,17 @@ impl Mesh {
     pub async fn move_home(&self, host: &str, is_forced: bool) -> Result<()> {
         let (heir, membership) = (self.member_named(host)?, self.in_mesh()?);
         let (name, home) = (heir.name, membership.roster.home_name());
+        let (own, hosts) = (membership.own.name.clone(), [name.clone(), home.to_owned()]);
+        let away = self.read(move |it| Ok(hosts.map(|host| host != own && it.is_away(&host))));
+        let [is_heir_away, is_home_away] = away.await?;
         let refusal = match is_forced {
             _ if heir.key == membership.roster.term.home => return Ok(()),
             true if heir.key == membership.own.key => return self.write(Ledger::seize_home).await,
             true => Code::InvalidRequest
                 .because(format!("the home is taken by force on the host that takes it; run this on {name}")),
-            false if membership.is_home() && !self.has_way_to(&name) => Code::Unavailable
-                .because(format!("{name} is out of reach, and would leave the mesh with no home; try again when it is back")),
-            false if !membership.is_home() && !self.has_way_to(home) => Code::Unavailable.because(format!(
+            false if is_heir_away => Code::Unavailable
+                .because(format!("{name} is away; try again when it is back")),
+            false if is_home_away => Code::Unavailable.because(format!(
                 "the home, {home}, is out of reach; if it is gone for good, run `shuttle mesh home {name} --force` on {name}"
             )),
             false => {
@@ -133,7 +132,7 @@ impl Mesh {
                     return Ok(());
                 }
                 Code::Undecided.because(format!(
-                    "the home, {home}, has not answered, and will move when it hears; if it is gone for good, run `shuttle mesh home {name} --force` on {name}"
+                    "the home is still {home}, and will move once it and {name} have heard from each other; if {home} is gone for good, run `shuttle mesh home {name} --force` on {name}"
                 ))
             }
         };

@@ -35,6 +35,8 @@ pub struct Application {
     signature: Signature,
     /// The key that the code gives, and its signature.
     invite: Option<(PublicKey, Signature)>,
+    /// The home that it expects. With another it would not join, so it is not let in.
+    home: Option<Fingerprint>,
 }
 
 /// The signed roster, sealed to the new member.
@@ -170,10 +172,28 @@ impl Mesh {
         self.sponsor(application).await
     }
 
-    async fn sponsor(&self, Application { member, invite, .. }: Application) -> Result<Welcome> {
+    async fn sponsor(
+        &self,
+        Application {
+            member,
+            invite,
+            home,
+            ..
+        }: Application,
+    ) -> Result<Welcome> {
         let (key, admission) = (member.key, member.admission);
-        self.write(move |ledger, now| ledger.sponsor(member, invite.map(|it| it.0).as_ref(), now))
-            .await?;
+        self.write(move |ledger, now| {
+            // The code is judged first, so that a stranger learns nothing. A refusal undoes its use.
+            ledger.sponsor(member, invite.map(|it| it.0).as_ref(), now)?;
+            let actual = ledger.in_mesh()?.roster.term.home.fingerprint();
+            match home.is_none_or(|home| home == actual) {
+                true => Ok(()),
+                false => Err(Code::NotAdmitted.because(
+                    "the mesh's home has another fingerprint; the code is unused, so check the command, or get a new invite",
+                )),
+            }
+        })
+        .await?;
         let admitted = move |it: &Ledger| Ok(it.membership().filter(|it| it.roster.has(admission)));
         let membership = self
             .settled(ADMISSION_WAIT, admitted)
@@ -228,6 +248,7 @@ impl Mesh {
             member: member.clone(),
             signature: key.sign(PURPOSE, &bytes),
             invite: invite.map(|key| (key.public(), key.sign(PURPOSE, &bytes))),
+            home,
         };
         let signed = apply(fleet, &url, path, &application).await?.open(&key);
         let signed =

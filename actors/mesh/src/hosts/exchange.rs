@@ -72,7 +72,7 @@ impl Mesh {
                 Ok((parcel.sender, frames.ok_or(Refusal::Malformed)?))
             });
             decoded.map_err(|refusal| {
-                *mesh.hosts().troubles().refused.entry(refusal).or_default() += 1;
+                mesh.count_dropped(serde_json::json!(refusal).as_str().unwrap_or_default());
                 Code::NotAdmitted.because(format!("a parcel was refused: {refusal}"))
             })
         })
@@ -138,6 +138,12 @@ impl Mesh {
                         if Key::of_uid(fiber).ulid().is_some() =>
                     {
                         Ok(Address::fiber(Key::of_uid(fiber).as_str(), self.host()))
+                    }
+                    // It is stored, and then follows the fiber as does any that was waiting.
+                    (Ok(ref moved @ Address::Fiber { ref fiber, .. }), _)
+                        if self.reaches(moved) && Key::of_uid(fiber).ulid().is_some() =>
+                    {
+                        Ok(Address::fiber(fiber, self.host()))
                     }
                     (Ok(moved), _) if !moved.is_on(self.host()) => {
                         Err(Code::NoRoute.because(format!("it is now {moved}; write to it there")))
@@ -256,7 +262,8 @@ impl Mesh {
                 }
             }
             let is_new = hosts.ways.send_replace(ways.clone()) != ways;
-            self.write(move |ledger, _| ledger.set_ways(&ways)).await?;
+            self.write(move |ledger, now| ledger.set_ways(&ways, now))
+                .await?;
             if is_new {
                 self.tell(Event::HostsChanged);
             }

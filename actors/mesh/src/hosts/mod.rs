@@ -2,8 +2,11 @@
 //! link or a carrier, and hands the ledger what arrives. None of it runs on a lone host.
 
 mod admin;
+mod dropped;
 mod enrolment;
 mod exchange;
+mod following;
+mod greeting;
 mod link;
 mod packing;
 mod presence;
@@ -26,7 +29,6 @@ use self::switchboard::Switchboard;
 pub use self::switchboard::{HOP_LIMIT, Reach};
 use crate::carriers::{Arrival, Carriers, patient};
 use crate::keys::HostKey;
-use crate::seal::Refusal;
 use crate::{
     Address, Agent, Batch, Code, Decision, Event, Ledger, Member, Membership, Mesh, Proposal,
     Result, Ways,
@@ -53,13 +55,14 @@ pub(crate) struct Hosts {
     for_carriers: mpsc::UnboundedSender<Batch>,
     departures: Queue<mpsc::UnboundedReceiver<Batch>>,
     troubles: Mutex<Troubles>,
+    has_dropped: Notify,
+    pub(crate) has_fiber_mail: Notify,
 }
 
 #[derive(Default)]
 struct Troubles {
-    refused: BTreeMap<Refusal, u64>,
-    /// Parcels that could not be passed on.
-    unrelayed: u64,
+    /// Parcels by reason, which the ledger has yet to be told of.
+    dropped: BTreeMap<String, u64>,
     /// Why each host's link last failed.
     links: BTreeMap<String, String>,
 }
@@ -81,6 +84,8 @@ impl Hosts {
             for_carriers,
             departures: Arc::new(departures.into()),
             troubles: Mutex::default(),
+            has_dropped: Notify::new(),
+            has_fiber_mail: Notify::new(),
         }
     }
 
@@ -104,6 +109,8 @@ impl Mesh {
                 .child(mesh.task("ways", move |mesh| mesh.keep_ways(wanted.clone())))
                 .child(mesh.task("presence", Mesh::keep_presence))
                 .child(mesh.task("exchange", Mesh::exchange))
+                .child(mesh.task("following", Mesh::follow_fibers))
+                .child(mesh.task("dropped", Mesh::store_dropped))
                 .child(mesh.links(&fleet))
                 .child(mesh.hosts().carriers.supervisor(env, settings))
                 .into()

@@ -41,17 +41,10 @@ impl Mesh {
         }
     }
 
-    /// This host's running agents, then the other hosts' as last heard of. Those on a host to which
-    /// no rung is open are in the state `away`, and can still be written to.
+    /// This host's running agents, then the other hosts' as last heard of.
     pub fn all_agents(&self) -> Vec<Agent> {
         let elsewhere = self.hosts().elsewhere.borrow().clone();
-        let elsewhere = elsewhere.iter().cloned().map(|mut agent| {
-            if !self.has_way_to(&agent.host) {
-                agent.status.state = Some("away".to_owned());
-            }
-            agent
-        });
-        self.agents().iter().cloned().chain(elsewhere).collect()
+        [&self.agents()[..], &elsewhere[..]].concat()
     }
 
     /// What an address with no host means on the other hosts: an agent of that name, or the fiber that one works on.

@@ -1,6 +1,6 @@
 //! The mesh as this host sees it.
 
-use std::collections::BTreeMap;
+use std::collections::{BTreeMap, BTreeSet};
 
 use serde::{Deserialize, Serialize};
 use utoipa::ToSchema;
@@ -28,7 +28,7 @@ pub struct HostsStatus {
     pub carriers: BTreeMap<Rung, Health>,
     /// Proposals and posts that wait for the home.
     pub undecided: u32,
-    /// Parcels and items, by reason, since the daemon started.
+    /// Parcels and items, by reason.
     pub dropped: BTreeMap<String, u64>,
     /// The claims that this host's agents lost when it joined.
     pub clashes: Vec<Clash>,
@@ -69,15 +69,10 @@ impl Mesh {
     fn survey(&self, membership: &Membership, ledger: &Ledger) -> Result<HostsStatus> {
         let (roster, agents) = (&membership.roster, self.hosts().elsewhere.borrow().clone());
         let troubles = self.hosts().troubles();
-        let mut dropped = ledger.dropped();
-        for (refusal, count) in &troubles.refused {
-            let name = serde_json::to_value(refusal).unwrap_or_default();
-            *dropped
-                .entry(name.as_str().unwrap_or_default().to_owned())
-                .or_default() += count;
+        let mut dropped = ledger.dropped()?;
+        for (reason, count) in &troubles.dropped {
+            *dropped.entry(reason.clone()).or_default() += count;
         }
-        dropped
-            .extend((troubles.unrelayed > 0).then(|| ("unrelayed".to_owned(), troubles.unrelayed)));
         let host = |peer: &crate::Member| {
             let queue = ledger.queue_for(&peer.name)?;
             let is_linked = (queue.rungs.iter()).any(|it| it.rung == Rung::Direct && it.is_open);
@@ -109,7 +104,9 @@ impl Mesh {
             fingerprint: Some(membership.own.key.fingerprint().to_string()),
             is_current: membership.is_current(),
             hosts: membership.peers().map(host).collect::<Result<_>>()?,
-            revoked: roster.revoked.iter().map(|it| it.name.clone()).collect(),
+            revoked: Vec::from_iter(BTreeSet::from_iter(
+                roster.revoked.iter().map(|it| it.name.clone()),
+            )),
             carriers: self.hosts().carriers.watch().borrow().health(),
             undecided: ledger.undecided()?,
             dropped,

@@ -9,7 +9,7 @@ use jiff::{SignedDuration, Timestamp};
 use serde::{Deserialize, Serialize};
 
 use super::Ledger;
-use super::sql::Millis;
+use super::sql::{Json, Millis};
 use crate::address::check_name;
 use crate::envelope::digest_hex;
 use crate::{Caller, Code, DeliveryState, Envelope, MessageId, Result};
@@ -25,6 +25,8 @@ pub struct Actor {
     pub roles: Vec<String>,
     /// When its token stops working. Its mail still waits for the next.
     pub expires_at: Timestamp,
+    /// Whether it may write to any address, and not only answer what it has claimed.
+    pub may_send: bool,
 }
 
 /// The oldest of each, oldest first.
@@ -41,6 +43,7 @@ impl Ledger {
         &mut self,
         name: &str,
         roles: &[String],
+        may_send: bool,
         token: &str,
         now: Timestamp,
     ) -> Result<Actor> {
@@ -50,9 +53,9 @@ impl Ledger {
             );
         }
         self.check_open_to_actors(name, "SELECT 1 FROM actor_roles WHERE role = ?", "a role")?;
-        let sql = "INSERT INTO actors VALUES (?1, ?2, ?3) ON CONFLICT (name) DO UPDATE SET token_digest = ?2, expires_at = ?3";
+        let sql = "INSERT INTO actors VALUES (?1, ?2, ?3, ?4) ON CONFLICT (name) DO UPDATE SET token_digest = ?2, expires_at = ?3, may_send = ?4";
         let expires_at = now + TOKEN_LIFE;
-        self.run(sql, (name, digest_hex(token), Millis(expires_at)))?;
+        self.run(sql, (name, digest_hex(token), Millis(expires_at), may_send))?;
         if !roles.is_empty() {
             self.run("DELETE FROM actor_roles WHERE actor = ?", [name])?;
         }
@@ -61,7 +64,7 @@ impl Ledger {
             let sql = "INSERT OR IGNORE INTO actor_roles VALUES (?, ?)";
             self.run(sql, (role, name))?;
         }
-        self.actor((name.to_owned(), Millis(expires_at)))
+        self.actor((name.to_owned(), Millis(expires_at), may_send))
     }
 
     /// An agent that has ended keeps its names too, since it may be resumed. `rival_sql` finds a `rival`.
@@ -99,23 +102,27 @@ impl Ledger {
     }
 
     pub fn actors(&self) -> Result<Vec<Actor>> {
-        let rows = self.rows("SELECT name, expires_at FROM actors ORDER BY name", ())?;
+        let rows = self.rows(
+            "SELECT name, expires_at, may_send FROM actors ORDER BY name",
+            (),
+        )?;
         rows.into_iter().map(|row| self.actor(row)).collect()
     }
 
-    fn actor(&self, (name, Millis(expires_at)): (String, Millis)) -> Result<Actor> {
+    fn actor(&self, (name, Millis(expires_at), may_send): (String, Millis, bool)) -> Result<Actor> {
         let sql = "SELECT role FROM actor_roles WHERE actor = ? ORDER BY role";
         Ok(Actor {
             roles: self.values(sql, [&name])?,
             address: self.address(&name),
             name,
             expires_at,
+            may_send,
         })
     }
 
     /// The actor whose token this is, while it is good.
     pub fn bearer(&self, token: &str, now: Timestamp) -> Result<Option<Actor>> {
-        let sql = "SELECT name, expires_at FROM actors WHERE token_digest = ? AND expires_at > ?";
+        let sql = "SELECT name, expires_at, may_send FROM actors WHERE token_digest = ? AND expires_at > ?";
         let row = self.row(sql, (digest_hex(token), Millis(now)))?;
         row.map(|row| self.actor(row)).transpose()
     }
@@ -166,6 +173,22 @@ impl Ledger {
         Err(Code::ClaimLost.because(format!(
             "{id} has been claimed already, or no longer waits; do not act on it"
         )))
+    }
+
+    /// A message that the actor has claimed, or still could.
+    pub fn actors_message(&self, actor: &Actor, id: &MessageId) -> Result<Envelope> {
+        if let Some(claimed) = self.claimed_by(actor, id)? {
+            return Ok(claimed);
+        }
+        let sql = "SELECT envelope FROM messages JOIN deliveries ON message = n
+            WHERE id = ? AND state = 'queued' AND mailbox IN (SELECT value FROM json_each(?))";
+        let waiting = self.document(sql, (id, Json(self.mailboxes_of(actor))))?;
+        waiting.ok_or_else(|| Code::NotFound.because(format!("{} has no message {id}", actor.name)))
+    }
+
+    pub fn claimed_by(&self, actor: &Actor, id: &MessageId) -> Result<Option<Envelope>> {
+        let sql = "SELECT envelope FROM actor_claims JOIN messages ON n = message WHERE actor = ? AND id = ?";
+        self.document(sql, (&actor.name, id))
     }
 
     /// Settles what the actor has claimed. Says whether that had been done before.

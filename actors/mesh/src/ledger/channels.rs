@@ -74,6 +74,26 @@ pub struct Reply {
     pub error: Option<String>,
 }
 
+impl Reply {
+    pub(super) fn new(
+        agent: String,
+        message: String,
+        mode: Option<ReplyMode>,
+        now: Timestamp,
+    ) -> Result<Self> {
+        Content::text(message.as_str()).check()?;
+        Ok(Self {
+            agent,
+            message,
+            mode,
+            recorded_at: now,
+            state: PostState::Pending,
+            failures: 0,
+            error: None,
+        })
+    }
+}
+
 #[derive(Clone, Debug, PartialEq, Eq, Serialize, Deserialize)]
 pub struct ChannelRecord {
     pub message: Record,
@@ -103,9 +123,9 @@ impl Ledger {
         }
         let content = Content::text(content);
         content.check()?;
-        let to = self.route(&Caller::operator(), &to, Sending::Spooled)?;
+        let to = self.route_anywhere(&Caller::operator(), &to, Sending::Spooled)?;
         let mut mailboxes = match &to {
-            Address::Room(room) => self.local_members(room)?,
+            Address::Room(room) => self.members(room)?,
             _ => vec![to.to_string()],
         };
         if mailboxes.is_empty() {
@@ -126,6 +146,7 @@ impl Ledger {
         let sql =
             "INSERT INTO channel_events (message, connector, event_key, facts) VALUES (?, ?, ?, ?)";
         self.run(sql, (n, &facts.connector, &facts.event_key, Json(&facts)))?;
+        self.forward(&envelope, now)?;
         Ok(Ingested::Queued(envelope.id))
     }
 
@@ -205,25 +226,8 @@ impl Ledger {
                 facts.connector
             )));
         }
-        Content::text(message.as_str()).check()?;
-        let agent = self.address(&caller.name);
-        let reply = Reply {
-            agent,
-            message,
-            mode,
-            recorded_at: now,
-            state: PostState::Pending,
-            failures: 0,
-            error: None,
-        };
-        let settlement = self.settle(n, Some(reply), now)?;
-        if !settlement.is_duplicate {
-            self.tell(Event::ReplyRecorded {
-                id: id.clone(),
-                connector: facts.connector,
-            });
-        }
-        Ok(settlement)
+        let reply = Reply::new(self.address(&caller.name), message, mode, now)?;
+        self.settle(n, Some(reply), now)
     }
 
     /// Settles an event without a reply, or takes any other message out of the caller's queue.
@@ -252,21 +256,25 @@ impl Ledger {
     }
 
     /// The first of a room's members to settle an event does so for all of them.
-    fn settle(&mut self, n: i64, reply: Option<Reply>, now: Timestamp) -> Result<Settlement> {
-        let state = if reply.is_some() {
-            DeliveryState::Replied
-        } else {
-            DeliveryState::Handled
-        };
-        let sql = "UPDATE channel_events SET settled = ?, reply = ?, is_post_pending = ? WHERE message = ? AND settled IS NULL";
-        if self.run(sql, (state, reply.as_ref().map(Json), reply.is_some(), n))? == 0 {
+    pub(super) fn settle(
+        &mut self,
+        n: i64,
+        reply: Option<Reply>,
+        now: Timestamp,
+    ) -> Result<Settlement> {
+        let sql = "SELECT 1 FROM channel_events WHERE message = ? AND settled IS NULL";
+        if self.value::<bool>(sql, [n])?.is_none() {
             return Ok(Settlement {
                 is_duplicate: true,
                 reply: self.reply(n)?,
             });
         }
-        for slot in self.slots(n)? {
-            self.advance(&slot, state, None, None, now)?;
+        let is_ours_to_post = reply.is_some() && self.source_of(n)?.is_none();
+        self.record_settlement(n, reply.as_ref(), is_ours_to_post, now)?;
+        self.share_settlement(n, now)?;
+        if is_ours_to_post {
+            let (id, connector) = (self.envelope_at(n)?.id, self.facts(n)?.connector);
+            self.tell(Event::ReplyRecorded { id, connector });
         }
         Ok(Settlement {
             is_duplicate: false,
@@ -274,60 +282,25 @@ impl Ledger {
         })
     }
 
+    pub(super) fn record_settlement(
+        &mut self,
+        n: i64,
+        reply: Option<&Reply>,
+        is_post_pending: bool,
+        now: Timestamp,
+    ) -> Result<()> {
+        let state = reply.map_or(DeliveryState::Handled, |_| DeliveryState::Replied);
+        let sql = "UPDATE channel_events SET settled = ?, reply = ?, is_post_pending = ? WHERE message = ?";
+        self.run(sql, (state, reply.map(Json), is_post_pending, n))?;
+        let slots = self.slots(n)?;
+        let mut open = slots.iter().filter(|slot| slot.state != state);
+        open.try_for_each(|slot| self.advance(slot, state, None, None, now))
+    }
+
     pub(super) fn reply(&self, n: i64) -> Result<Option<Reply>> {
         self.document(
             "SELECT reply FROM channel_events WHERE message = ? AND reply IS NOT NULL",
             [n],
         )
-    }
-
-    /// Records how an attempt to post a reply went. With an error, `Pending` means that another will follow.
-    pub fn mark_post(
-        &mut self,
-        id: &MessageId,
-        state: PostState,
-        error: Option<String>,
-    ) -> Result<()> {
-        let (n, _) = self.require(id)?;
-        let reply = self
-            .reply(n)?
-            .ok_or_else(|| Code::NotFound.because(format!("{id} has no reply")))?;
-        let reply = Reply {
-            state,
-            failures: reply.failures + u32::from(error.is_some()),
-            error,
-            ..reply
-        };
-        let sql = "UPDATE channel_events SET reply = ?, is_post_pending = ? WHERE message = ?";
-        self.run(sql, (Json(&reply), state == PostState::Pending, n))?;
-        self.tell(Event::ReplyPosted {
-            id: id.clone(),
-            error: reply.error,
-        });
-        Ok(())
-    }
-
-    /// A connector's events whose replies are yet to be posted, oldest first.
-    pub fn replies_to_post(&self, connector: &str) -> Result<Vec<ChannelRecord>> {
-        let sql = "SELECT message FROM channel_events INDEXED BY replies_to_post WHERE connector = ? AND is_post_pending ORDER BY message";
-        self.channel_records(self.values(sql, [connector])?)
-    }
-
-    /// A connector's newest events, newest first.
-    pub fn channel_events(&self, connector: &str, limit: u32) -> Result<Vec<ChannelRecord>> {
-        let sql =
-            "SELECT message FROM channel_events WHERE connector = ? ORDER BY message DESC LIMIT ?";
-        self.channel_records(self.values(sql, (connector, limit))?)
-    }
-
-    fn channel_records(&self, places: Vec<i64>) -> Result<Vec<ChannelRecord>> {
-        let record = |n| {
-            Ok(ChannelRecord {
-                message: self.record_at(n)?,
-                facts: self.facts(n)?,
-                reply: self.reply(n)?,
-            })
-        };
-        places.into_iter().map(record).collect()
     }
 }

@@ -1,4 +1,4 @@
-//! Connectors' own state. It is kept here so that it can be committed with the events that it covers.
+//! Connectors' own state, and the replies that they have to post. It is kept here so that it can be committed with the events that it covers.
 
 use jiff::{SignedDuration, Timestamp};
 use serde::Serialize;
@@ -6,7 +6,7 @@ use serde::de::DeserializeOwned;
 
 use super::deliveries::Slot;
 use super::sql::{Json, Millis};
-use super::{Ledger, PostState, Reply};
+use super::{ChannelRecord, Ledger, PostState, Reply};
 use crate::{Code, DeliveryState, Event, MessageId, Result};
 
 /// For each connector. A reminder costs its agent a turn, however many events it has let lie.
@@ -91,5 +91,55 @@ impl Ledger {
         let id = id.clone();
         self.tell(Event::ReplyRecorded { id, connector });
         Ok(())
+    }
+
+    /// Records how an attempt to post a reply went. With an error, `Pending` means that another will follow.
+    pub fn mark_post(
+        &mut self,
+        id: &MessageId,
+        state: PostState,
+        error: Option<String>,
+    ) -> Result<()> {
+        let (n, _) = self.require(id)?;
+        let reply = self
+            .reply(n)?
+            .ok_or_else(|| Code::NotFound.because(format!("{id} has no reply")))?;
+        let reply = Reply {
+            state,
+            failures: reply.failures + u32::from(error.is_some()),
+            error,
+            ..reply
+        };
+        let sql = "UPDATE channel_events SET reply = ?, is_post_pending = ? WHERE message = ?";
+        self.run(sql, (Json(&reply), state == PostState::Pending, n))?;
+        self.tell(Event::ReplyPosted {
+            id: id.clone(),
+            error: reply.error,
+        });
+        Ok(())
+    }
+
+    /// A connector's events whose replies are yet to be posted, oldest first.
+    pub fn replies_to_post(&self, connector: &str) -> Result<Vec<ChannelRecord>> {
+        let sql = "SELECT message FROM channel_events INDEXED BY replies_to_post WHERE connector = ? AND is_post_pending ORDER BY message";
+        self.channel_records(self.values(sql, [connector])?)
+    }
+
+    /// A connector's newest events, newest first.
+    pub fn channel_events(&self, connector: &str, limit: u32) -> Result<Vec<ChannelRecord>> {
+        let sql =
+            "SELECT message FROM channel_events WHERE connector = ? ORDER BY message DESC LIMIT ?";
+        self.channel_records(self.values(sql, (connector, limit))?)
+    }
+
+    fn channel_records(&self, places: Vec<i64>) -> Result<Vec<ChannelRecord>> {
+        let record = |n| {
+            Ok(ChannelRecord {
+                message: self.record_at(n)?,
+                facts: self.facts(n)?,
+                reply: self.reply(n)?,
+            })
+        };
+        places.into_iter().map(record).collect()
     }
 }

@@ -79,6 +79,10 @@ pub(super) struct Slot {
 }
 
 impl Slot {
+    pub(super) fn host(&self) -> Option<String> {
+        Some(self.mailbox.parse::<Address>().ok()?.host()?.to_owned())
+    }
+
     /// When to remind the recipient of an event that it has been given and has not settled.
     pub(super) fn reminder(&self, now: Timestamp) -> Option<Timestamp> {
         let minutes = (if self.is_read { 20 } else { 5 }) << self.redeliveries.min(3);
@@ -177,6 +181,10 @@ impl Ledger {
         due: Option<Timestamp>,
         now: Timestamp,
     ) -> Result<()> {
+        // An event's reminders are the business of the host that has its agent.
+        let is_ours =
+            |_: &_| slot.class != Class::Channel || self.local_name(&slot.mailbox).is_some();
+        let due = due.filter(is_ours);
         let sql = "UPDATE deliveries SET state = ?, failures = ?, redeliveries = ?, is_read = ?, reason = ?, due_at = ?, updated_at = ?
             WHERE message = ? AND mailbox = ?";
         self.run(

@@ -86,14 +86,14 @@ impl Ledger {
             .collect()
     }
 
-    fn members(&self, room: &str) -> Result<Vec<String>> {
+    pub(super) fn members(&self, room: &str) -> Result<Vec<String>> {
         self.values(
             "SELECT member FROM members WHERE room = ? ORDER BY member",
             [room],
         )
     }
 
-    pub(super) fn local_members(&self, room: &str) -> Result<Vec<String>> {
+    fn local_members(&self, room: &str) -> Result<Vec<String>> {
         let mut members = self.members(room)?;
         members.retain(|member| self.local_name(member).is_some());
         Ok(members)

@@ -56,6 +56,7 @@ pub enum Request {
     MintActorToken {
         name: String,
         roles: Vec<String>,
+        may_send: bool,
     },
     RevokeActor {
         name: String,
@@ -197,7 +198,11 @@ async fn answer(mesh: &Mesh, origin: &Origin, was_agent: bool, request: Request)
         Request::Summary => json!(mesh.summary().await?),
         Request::HostsStatus => json!(mesh.hosts_status().await?),
         Request::Actors => json!(mesh.actors().await?),
-        Request::MintActorToken { name, roles } => json!(mesh.mint_actor_token(name, roles).await?),
+        Request::MintActorToken {
+            name,
+            roles,
+            may_send,
+        } => json!(mesh.mint_actor_token(name, roles, may_send).await?),
         Request::RevokeActor { name } => json!(mesh.revoke_actor(name).await?),
         Request::Identify => json!(caller),
     };

@@ -10,7 +10,7 @@ use crate::sending::{Outgoing, report};
 /// Say something to a fiber's worker
 ///
 /// An app worker starts a turn on it, or steers the running one. For a worker in tmux, or the next
-/// one if none runs, it is left as a message.
+/// one if none runs, and while delivery is paused, it is left as a message.
 #[derive(clap::Args)]
 pub(crate) struct Args {
     /// The fiber's id or ULID
@@ -33,16 +33,18 @@ pub(crate) fn run(args: Args, context: &Context) -> Result<()> {
     context.show(&sent, format_args!("{done} {name}"))
 }
 
-/// `None` if the task has no thread.
+/// `None` if the task has no thread, or delivery is paused.
 fn tell_thread(context: &Context, worker: &Worker, text: &str) -> Result<Option<Sent>> {
     match worker {
+        Worker::Here(_) if mesh::pause_marker(&context.env.paths()).exists() => Ok(None),
         Worker::Here(task) => match context.site()?.reply(task, text, None) {
             Err(Error::NoThread(_)) => Ok(None),
             sent => Ok(Some(sent?)),
         },
         Worker::Remote(task) => {
             let reply = task.post(context, "/thread/reply", json!({"text": text}))?;
-            match reply.status == 404 || reply.body["error"] == "no_thread" {
+            let code = &reply.body["error"];
+            match reply.status == 404 || code == "no_thread" || code == "paused" {
                 true => Ok(None),
                 false => Ok(Some(from_value(task.answer(reply)?)?)),
             }

@@ -96,14 +96,19 @@ impl Ledger {
         self.post_to(membership.roster.home_name(), payload, now)
     }
 
-    /// Puts `first`, and then all that is undecided, to whoever is the home now.
-    pub(super) fn resubmit(&mut self, first: Vec<Proposal>, now: Timestamp) -> Result<()> {
+    /// Puts these ahead of all that is undecided. They go with the next [`resubmit`](Self::resubmit).
+    pub(super) fn put_first(&self, first: &[Proposal], now: Timestamp) -> Result<()> {
         for proposal in first.iter().rev() {
             let sql = "INSERT OR IGNORE INTO proposals (n, id, made_at, agent, proposal)
                 VALUES ((SELECT coalesce(min(n), 0) - 1 FROM proposals), ?, ?, ?, ?)";
             let agent = post_in(proposal).is_none().then_some(&proposal.by);
             self.run(sql, (&proposal.id, Millis(now), agent, Json(proposal)))?;
         }
+        Ok(())
+    }
+
+    /// Puts all that is undecided to whoever is the home now.
+    pub(super) fn resubmit(&mut self, now: Timestamp) -> Result<()> {
         let is_home = self.membership().is_none_or(|it| it.is_home());
         let sql = "SELECT proposal FROM proposals WHERE refusal IS NULL ORDER BY n";
         for proposal in self.documents::<Proposal>(sql, ())? {
@@ -179,15 +184,22 @@ impl Ledger {
         let Some(membership) = self.membership() else {
             return Ok(());
         };
-        for peer in membership.peers() {
-            let ruling = Ruling::Decision(Box::new(decision.clone()));
-            self.post_to(
+        // A feed will come to it in its turn.
+        let fed = self.fed_hosts()?;
+        let mut peers = membership.peers().filter(|peer| !fed.contains(&peer.name));
+        peers.try_for_each(|peer| {
+            self.rule(
                 &peer.name,
-                Payload::Ruling(membership.roster.term, ruling),
+                Ruling::Decision(Box::new(decision.clone())),
                 now,
-            )?;
-        }
-        Ok(())
+            )
+        })
+    }
+
+    /// Tells a member something as its home.
+    pub(super) fn rule(&mut self, host: &str, ruling: Ruling, now: Timestamp) -> Result<()> {
+        let term = self.in_mesh()?.roster.term;
+        self.post_to(host, Payload::Ruling(term, ruling), now)
     }
 
     pub(super) fn take_proposal(
@@ -214,7 +226,7 @@ impl Ledger {
                     code: error.code.to_string(),
                     message: error.message,
                 };
-                self.post_to(host, Payload::Ruling(term, refusal), now)
+                self.rule(host, refusal, now)
             }
             decided => decided.map(drop),
         }
@@ -252,19 +264,9 @@ impl Ledger {
             return Ok(());
         }
         if term > membership.roster.term {
-            return self.ask_for_copy(&from.name, now);
+            return self.ask_again(&from.name, now);
         }
         match ruling {
-            Ruling::Decision(decision) => {
-                if !membership.is_current() || decision.position > self.position()? + 1 {
-                    return self.ask_for_copy(&from.name, now);
-                }
-                if let Some(post) = post_in(&decision.proposal) {
-                    self.assemble(&from.name, post)?;
-                }
-                self.apply(&decision, now)?;
-                self.conclude(&decision.proposal.id, None, now)
-            }
             Ruling::Refusal {
                 proposal,
                 code,
@@ -273,9 +275,41 @@ impl Ledger {
                 let code = code.parse().unwrap_or(Code::InvalidRequest);
                 self.conclude(&proposal, Some(code.because(message)), now)
             }
+            Ruling::Offer => {
+                self.edit_membership(|it| it.is_heir = true)?;
+                self.accept_office(now)
+            }
+            ruling if self.is_adopting()? => self.defer(term, ruling),
+            Ruling::Decision(_) if !membership.is_current() => self.ask_again(&from.name, now),
+            Ruling::Decision(decision) | Ruling::Missed(decision) => {
+                match self.take_decision(&from.name, &decision, now)? {
+                    true => Ok(()),
+                    false => self.fall_behind(now),
+                }
+            }
+            Ruling::CaughtUp(tip) if self.own_tip()?.as_ref() == Some(&tip) => self.catch_up(now),
+            Ruling::CaughtUp(_) | Ruling::RollCall => self.fall_behind(now),
             Ruling::CopyBegins => self.run("DELETE FROM copy_parts", ()).map(drop),
-            Ruling::CopyPart(rows) => self.take_copy_part(&rows),
-            Ruling::CopyEnds { parts } => self.adopt_copy(&from.name, parts, now),
+            Ruling::CopyPart(rows) => self.stage(&rows),
+            Ruling::CopyEnds { history, parts } => self.adopt(history, parts, now),
         }
+    }
+
+    /// False if an earlier one is missing.
+    pub(super) fn take_decision(
+        &mut self,
+        home: &str,
+        decision: &Decision,
+        now: Timestamp,
+    ) -> Result<bool> {
+        if decision.position > self.position()? + 1 {
+            return Ok(false);
+        }
+        if let Some(post) = post_in(&decision.proposal) {
+            self.assemble(home, post)?;
+        }
+        self.apply(decision, now)?;
+        self.conclude(&decision.proposal.id, None, now)
+            .map(|()| true)
     }
 }

@@ -1,11 +1,13 @@
 //! What hosts say to each other, in postcard's encoding. A variant is known by its place, so add
 //! new ones at the end.
 
+use std::collections::BTreeSet;
+
 use jiff::Timestamp;
 use serde::de::DeserializeOwned;
 use serde::{Deserialize, Serialize};
 
-use super::copy::Row;
+use super::copy::{Row, Tip};
 use super::{Amendment, Member, SignedRoster, Term};
 use crate::keys::{Admission, PublicKey};
 use crate::ladder::Rung;
@@ -76,17 +78,40 @@ pub(super) enum Payload {
     },
     /// The sender's agents, in JSON.
     Presence(String),
-    Roster(SignedRoster),
-    Amendment(Amendment),
+    /// With the hosts that it came through before its sender, as has an amendment.
+    Roster(SignedRoster, BTreeSet<PublicKey>),
+    Amendment(Amendment, BTreeSet<PublicKey>),
     Proposal(Term, Box<Proposal>),
     Ruling(Term, Ruling),
-    /// The sender has missed part of the log.
-    Behind,
+    /// The sender has missed part of the log, and has it as far as this, if at all.
+    Behind(Term, Option<Tip>),
     /// Stands in for a message whose address the receiver has found to lead nowhere.
     Misaddressed {
         message: MessageId,
         reason: String,
     },
+    /// The sender will take the office that it was offered in this term.
+    Acceptance(Term),
+    /// Asks for nothing but its receipt.
+    Probe,
+    /// A connector's event for these mailboxes, with its facts in JSON.
+    Event {
+        envelope: Box<Envelope>,
+        facts: String,
+        mailboxes: Vec<String>,
+    },
+    /// An event was settled, with this reply in JSON or with none.
+    Settled {
+        message: MessageId,
+        reply: Option<String>,
+    },
+    /// Gives a message back to the host that sent it, since its fiber is now there.
+    Moved {
+        message: MessageId,
+        to: Address,
+    },
+    /// A roster that owes its term to a revoked host, for the home to answer.
+    Usurped(SignedRoster),
 }
 
 /// What only the home may say.
@@ -100,9 +125,18 @@ pub(super) enum Ruling {
     },
     CopyBegins,
     CopyPart(Vec<Row>),
+    /// The first `history` of its parts are entries, decisions and posts, and the rest rooms and claims.
     CopyEnds {
+        history: i64,
         parts: i64,
     },
+    /// Asks how far the receiver has the log.
+    RollCall,
+    /// A decision that the receiver has said that it lacks.
+    Missed(Box<Decision>),
+    CaughtUp(Tip),
+    /// The receiver is to be the next home.
+    Offer,
 }
 
 impl Batch {
@@ -126,17 +160,17 @@ impl Frame {
 }
 
 impl Item {
-    /// Where it is going, if it is a direct message.
+    /// Where it is going, if it is a direct message or an event.
     pub(crate) fn recipient(&self) -> Option<&Address> {
         match &self.payload {
-            Payload::Message(envelope) => Some(&envelope.to),
+            Payload::Message(envelope) | Payload::Event { envelope, .. } => Some(&envelope.to),
             _ => None,
         }
     }
 
     /// Notes what its address means on this host, or why it means nothing.
     pub(crate) fn readdress(&mut self, found: Result<Address>) {
-        if let Payload::Message(envelope) = &mut self.payload {
+        if let Payload::Message(envelope) | Payload::Event { envelope, .. } = &mut self.payload {
             match found {
                 Ok(to) => envelope.to = to,
                 Err(error) => {
@@ -158,9 +192,11 @@ pub(super) fn post_in(proposal: &Proposal) -> Option<&Envelope> {
 impl Payload {
     pub(super) fn envelope(&self) -> Option<&Envelope> {
         match self {
-            Self::Message(envelope) => Some(envelope),
+            Self::Message(envelope) | Self::Event { envelope, .. } => Some(envelope),
             Self::Proposal(_, proposal) => post_in(proposal),
-            Self::Ruling(_, Ruling::Decision(decision)) => post_in(&decision.proposal),
+            Self::Ruling(_, Ruling::Decision(decision) | Ruling::Missed(decision)) => {
+                post_in(&decision.proposal)
+            }
             _ => None,
         }
     }
@@ -168,19 +204,23 @@ impl Payload {
     pub(super) fn kind(&self) -> &'static str {
         match self {
             Self::Message(_) | Self::Misaddressed { .. } | Self::Piece { .. } => "message",
-            Self::Outcome { .. } => "receipt",
+            Self::Event { .. } | Self::Settled { .. } => "event",
+            Self::Outcome { .. } | Self::Moved { .. } => "receipt",
+            Self::Probe => "probe",
             Self::Proposal(..) => "proposal",
             Self::Ruling(..) => "log",
             Self::Presence(_) => "presence",
-            Self::Amendment(_) => "amendment",
-            Self::Roster(_) | Self::Behind => "roster",
+            Self::Amendment(..) | Self::Acceptance(_) => "amendment",
+            Self::Roster(..) | Self::Usurped(_) | Self::Behind(..) => "roster",
         }
     }
 
     pub(super) fn lane(&self) -> String {
         match self {
             Self::Message(envelope) => format!("{} {}", envelope.from, envelope.to),
-            Self::Outcome { .. } | Self::Presence(_) => String::new(),
+            Self::Outcome { .. } | Self::Presence(_) | Self::Probe => String::new(),
+            Self::Event { .. } | Self::Settled { .. } => "events".to_owned(),
+            Self::Moved { .. } => "moved".to_owned(),
             // A roster, a copy and the decisions that follow them each rest on what came before.
             _ => "log".to_owned(),
         }

@@ -24,6 +24,18 @@ impl Ledger {
         frame: Frame,
         now: Timestamp,
     ) -> Result<()> {
+        self.take_frame(sender, rung, frame, now)?;
+        let dropped = std::mem::take(&mut self.hosts.dropped);
+        self.add_dropped(dropped)
+    }
+
+    fn take_frame(
+        &mut self,
+        sender: &PublicKey,
+        rung: Rung,
+        frame: Frame,
+        now: Timestamp,
+    ) -> Result<()> {
         let membership = self.in_mesh()?;
         let Some(member) = membership.peers().find(|member| member.key == *sender) else {
             self.count_dropped("unknown_sender");
@@ -77,6 +89,12 @@ impl Ledger {
         let (host, id) = (&from.name, item.id.clone());
         if now > last_chance(item.expires_at) {
             self.count_dropped("expired");
+            return Ok(None);
+        }
+        if let Payload::Roster(signed, _) | Payload::Usurped(signed) = &item.payload
+            && signed.is_premature(now)
+        {
+            self.count_dropped("invalid");
             return Ok(None);
         }
         // Twice the slack, so that a clock that is set back lets no replay in.
@@ -146,12 +164,16 @@ impl Ledger {
 
     fn perform(&mut self, from: &Member, item: Item, now: Timestamp) -> Result<()> {
         // An earlier item may have ended either host's membership.
-        if !(self.membership()).is_some_and(|it| it.roster.has(from.admission)) {
+        if !(self.membership())
+            .is_some_and(|it| it.peers().any(|peer| peer.admission == from.admission))
+        {
             return Ok(());
         }
         let host = &from.name;
         match item.payload {
-            Payload::Message(envelope) => self.take_message(host, *envelope, now),
+            Payload::Message(envelope) => self.or_bounce(host, envelope.id.clone(), now, |it| {
+                it.take_message(host, *envelope, now)
+            }),
             Payload::Misaddressed { message, reason } => {
                 self.report_outcome(host, message, Some(reason), now)
             }
@@ -165,16 +187,34 @@ impl Ledger {
                 bytes,
             } => self.take_piece(host, &message, &attachment, start, bytes, now),
             Payload::Presence(agents) => self.take_presence(host, item.n, &agents),
-            Payload::Roster(signed) => self.take_roster(from, signed, now),
-            Payload::Amendment(amendment) => self.amend(amendment, now),
+            Payload::Roster(signed, mut via) => {
+                via.insert(from.key);
+                self.take_roster(from, signed, via, now)
+            }
+            Payload::Amendment(amendment, mut via) => {
+                via.insert(from.key);
+                self.take_amendment(amendment, via, now)
+            }
             Payload::Proposal(term, proposal) => self.take_proposal(host, term, *proposal, now),
             Payload::Ruling(term, ruling) => self.take_ruling(from, term, ruling, now),
-            Payload::Behind if self.in_mesh()?.is_home() => {
-                let roster = self.in_mesh()?.signed.clone();
-                self.post_to(host, Payload::Roster(roster), now)?;
-                self.post_copy(host, now)
+            Payload::Behind(term, tip) => self.take_behind(host, term, tip, now),
+            Payload::Acceptance(term) => self.hand_over(from, term, now),
+            Payload::Usurped(signed) => self.take_usurped(signed, now),
+            Payload::Probe => Ok(()),
+            Payload::Event {
+                envelope,
+                facts,
+                mailboxes,
+            } => {
+                let id = envelope.id.clone();
+                self.or_bounce(host, id, now, |it| {
+                    it.take_event(host, *envelope, &facts, mailboxes, now)
+                })
             }
-            Payload::Behind => Ok(()),
+            Payload::Settled { message, reply } => {
+                self.take_settlement(host, &message, reply.as_deref(), now)
+            }
+            Payload::Moved { message, to } => self.take_back(host, &message, &to, now),
         }
     }
 }

@@ -53,6 +53,9 @@ impl Ledger {
 
     /// Puts a stored message in the outbox, if it is for another host.
     pub(in crate::ledger) fn forward(&mut self, envelope: &Envelope, now: Timestamp) -> Result<()> {
+        if envelope.class == Class::Channel {
+            return self.forward_event(envelope, now);
+        }
         if envelope.to.is_on(&self.host) {
             return Ok(());
         }
@@ -68,14 +71,15 @@ impl Ledger {
         self.run(sql, (Millis(until), id)).map(drop)
     }
 
-    pub(super) fn take_message(
+    /// Tells the host that sent a message why `take` has refused it, if it does.
+    pub(super) fn or_bounce(
         &mut self,
         host: &str,
-        envelope: Envelope,
+        id: MessageId,
         now: Timestamp,
+        take: impl FnOnce(&mut Self) -> Result<()>,
     ) -> Result<()> {
-        let id = envelope.id.clone();
-        match self.atomically(|ledger| ledger.deliver_here(host, envelope, now)) {
+        match self.atomically(take) {
             Err(error) if !is_own_fault(&error) => {
                 self.report_outcome(host, id, Some(error.to_string()), now)
             }
@@ -83,7 +87,12 @@ impl Ledger {
         }
     }
 
-    fn deliver_here(&mut self, host: &str, mut envelope: Envelope, now: Timestamp) -> Result<()> {
+    pub(super) fn take_message(
+        &mut self,
+        host: &str,
+        mut envelope: Envelope,
+        now: Timestamp,
+    ) -> Result<()> {
         let is_direct = envelope.class == Class::Direct && envelope.to.host().is_some();
         if !is_direct || envelope.id.is_channel() || !is_from(&envelope, host) {
             self.count_dropped("forged");
@@ -105,7 +114,12 @@ impl Ledger {
     }
 
     /// Its sender has requeued it.
-    fn deliver_again(&mut self, host: &str, envelope: &Envelope, now: Timestamp) -> Result<()> {
+    pub(super) fn deliver_again(
+        &mut self,
+        host: &str,
+        envelope: &Envelope,
+        now: Timestamp,
+    ) -> Result<()> {
         let (n, stored) = self.require(&envelope.id)?;
         if (&stored.from, &stored.content) != (&envelope.from, &envelope.content) {
             return Err(Code::MessageIdConflict.because("another message has this id there"));
@@ -125,7 +139,12 @@ impl Ledger {
         reason: Option<&str>,
         now: Timestamp,
     ) -> Result<()> {
-        let is_final = slot.class == Class::Direct && state != DeliveryState::Queued;
+        let is_final = match (slot.class, state) {
+            (Class::Room, _) | (_, DeliveryState::Queued) => false,
+            (Class::Direct, _) | (_, DeliveryState::Dead) => true,
+            // An event is delivered again at each reminder, and its settlement has word of its own.
+            (Class::Channel, _) => slot.redeliveries == 0 && state < DeliveryState::Replied,
+        };
         let Some(membership) = self.membership().filter(|_| is_final) else {
             return Ok(());
         };
@@ -156,19 +175,28 @@ impl Ledger {
         failure: Option<&str>,
         now: Timestamp,
     ) -> Result<()> {
-        let sql = "SELECT n, recipient FROM messages WHERE id = ? AND class = 'dm'";
-        let Some((n, mailbox)) = self.row::<(i64, String)>(sql, [id])? else {
-            return Ok(());
-        };
-        if mailbox.parse::<Address>()?.host() != Some(host) {
-            return Err(Code::NotOwner.because(format!("{id} was not sent to {host}")));
-        }
-        match (failure, self.slot(n, &mailbox)?) {
-            (None, _) => self.acknowledge(n, &[mailbox], now),
-            (Some(reason), Some(slot)) if slot.state == DeliveryState::Queued => {
-                self.bury(&slot, reason, now)
+        for slot in self.slots_sent_to(host, id)? {
+            match failure {
+                None => self.acknowledge(slot.n, &[slot.mailbox], now)?,
+                Some(reason) if slot.state == DeliveryState::Queued => {
+                    self.bury(&slot, reason, now)?
+                }
+                Some(_) => {}
             }
-            _ => Ok(()),
+        }
+        Ok(())
+    }
+
+    /// The rows about which a host may speak. A message that is forgotten has none.
+    pub(super) fn slots_sent_to(&self, host: &str, id: &MessageId) -> Result<Vec<Slot>> {
+        let Some(n) = self.value("SELECT n FROM messages WHERE id = ?", [id])? else {
+            return Ok(Vec::new());
+        };
+        let mut slots = self.slots(n)?;
+        slots.retain(|slot| slot.host().as_deref() == Some(host));
+        match slots.is_empty() {
+            true => Err(Code::NotOwner.because(format!("{id} was not sent to {host}"))),
+            false => Ok(slots),
         }
     }
 
@@ -247,10 +275,14 @@ impl Ledger {
         Ok(())
     }
 
-    /// The agents of the other hosts, as each last told of them.
+    /// The agents of the other hosts, as each last told of them. They can be written to even while `away`.
     pub fn agents_elsewhere(&self) -> Result<Vec<Agent>> {
         let sql = "SELECT agents FROM presence WHERE host != ? ORDER BY host";
-        Ok(self.documents::<Vec<Agent>>(sql, [&self.host])?.concat())
+        let mut agents = self.documents::<Vec<Agent>>(sql, [&self.host])?.concat();
+        for agent in agents.iter_mut().filter(|it| self.is_away(&it.host)) {
+            agent.status.state = Some("away".to_owned());
+        }
+        Ok(agents)
     }
 }
 

@@ -1,31 +1,47 @@
-//! This host's place in a mesh: joining, leaving, and following or changing the roster.
+//! This host's place in a mesh: how it stands there, coming in, and going out.
 
 use std::collections::BTreeSet;
 use std::sync::Arc;
 
-use jiff::{SignedDuration, Timestamp};
+use jiff::Timestamp;
 use serde::{Deserialize, Serialize};
 
-use super::frames::Payload;
 use super::{Member, Roster, SignedRoster, Term, host_of};
-use crate::keys::{Admission, MeshId, PublicKey};
-use crate::ledger::sql::{Json, Millis};
+use crate::keys::{MeshId, PublicKey};
+use crate::ledger::sql::Json;
 use crate::seal::Standing;
 use crate::{Code, Error, Ledger, MessageId, Operation, Proposal, Result};
-
-const INVITE_LIFE: SignedDuration = SignedDuration::from_mins(15);
 
 #[derive(Clone, Debug, PartialEq, Eq, Serialize, Deserialize)]
 pub struct Membership {
     pub own: Member,
     pub roster: Roster,
     pub signed: SignedRoster,
-    /// All that this host knows to be revoked, which no roster of a later home brings back.
-    banned: BTreeSet<Admission>,
-    /// The term whose copy of rooms and fleet state this host last took.
+    /// Every revocation that this host knows of. It puts them to each new home that does not.
+    pub(super) bans: Vec<Ban>,
+    /// The members that have followed a revoked host, and have not come back yet.
+    pub(super) astray: BTreeSet<PublicKey>,
+    /// Of any roster that it has seen, even one that it refused.
+    pub(super) highest_epoch: i64,
+    /// The term whose copy of rooms and fleet state this host last had in full.
     pub copied: Option<Term>,
+    pub(super) is_behind: bool,
+    /// Its copy may be a revoked host's work, so it is replaced and not added to.
+    pub(super) is_tainted: bool,
+    /// The home has offered it the office, and waits until it is current.
+    pub(super) is_heir: bool,
     /// The claims that its agents lost by its joining.
     pub clashes: Vec<Clash>,
+}
+
+#[derive(Clone, Debug, PartialEq, Eq, Serialize, Deserialize)]
+pub(super) struct Ban {
+    pub(super) member: Member,
+    /// When this host learned of it.
+    pub(super) at: Timestamp,
+    pub(super) term: Term,
+    /// It was asked for on this host.
+    pub(super) is_own: bool,
 }
 
 #[derive(Clone, Debug, PartialEq, Eq, Serialize, Deserialize, utoipa::ToSchema)]
@@ -38,17 +54,42 @@ pub struct Clash {
     pub holder: String,
 }
 
-/// A change to the roster, which any member may ask of the home.
-#[derive(Clone, Debug, PartialEq, Eq, Serialize, Deserialize)]
-pub enum Amendment {
-    Admit { member: Member, is_invited: bool },
-    Leave(Admission),
-    Revoke(Admission),
-    SetUrl(Admission, String),
-    MoveHome(Admission),
-}
-
 impl Membership {
+    fn new(own: Member, roster: Roster, signed: SignedRoster) -> Self {
+        Self {
+            bans: Vec::new(),
+            astray: BTreeSet::new(),
+            highest_epoch: roster.term.epoch,
+            copied: (roster.term.home == own.key).then_some(roster.term),
+            is_behind: false,
+            is_tainted: false,
+            is_heir: false,
+            clashes: Vec::new(),
+            own,
+            roster,
+            signed,
+        }
+    }
+
+    pub(super) fn ban(&mut self, member: &Member, is_own: bool, now: Timestamp) {
+        let is_same = |ban: &&mut Ban| ban.member.admission == member.admission;
+        match self.bans.iter_mut().find(is_same) {
+            Some(known) => known.is_own |= is_own,
+            None => self.bans.push(Ban {
+                member: member.clone(),
+                at: now,
+                term: self.roster.term,
+                is_own,
+            }),
+        }
+    }
+
+    pub(super) fn learn_bans(&mut self, now: Timestamp) {
+        for member in self.roster.revoked.clone() {
+            self.ban(&member, false, now);
+        }
+    }
+
     pub(crate) fn missing() -> Error {
         Code::InvalidRequest.because("this host is in no mesh with others; see `shuttle mesh join`")
     }
@@ -64,13 +105,15 @@ impl Membership {
 
     /// Whether it has the present home's copy.
     pub fn is_current(&self) -> bool {
-        self.copied == Some(self.roster.term)
+        self.copied == Some(self.roster.term) && !self.is_behind
     }
 
     /// The other members.
     pub fn peers(&self) -> impl Iterator<Item = &Member> {
-        let members = self.roster.members.iter();
-        members.filter(|it| it.key != self.own.key && !self.banned.contains(&it.admission))
+        self.roster.members.iter().filter(|member| {
+            let bars = |ban: &Ban| self.roster.bars(&ban.member, member);
+            member.key != self.own.key && !self.bans.iter().any(bars)
+        })
     }
 
     pub fn peer(&self, name: &str) -> Option<&Member> {
@@ -79,7 +122,7 @@ impl Membership {
     }
 
     pub fn standing(&self, key: &PublicKey) -> Standing {
-        let mut known = self.roster.members.iter().chain(&self.roster.revoked);
+        let mut known = (self.bans.iter().map(|ban| &ban.member)).chain(&self.roster.members);
         match () {
             () if self.peers().any(|peer| peer.key == *key) => Standing::Member,
             () if *key != self.own.key && known.any(|it| it.key == *key) => Standing::Revoked,
@@ -112,7 +155,7 @@ impl Ledger {
         Ok(())
     }
 
-    fn sign(&self, roster: &Roster, own: &Member) -> Result<SignedRoster> {
+    pub(super) fn sign(&self, roster: &Roster, own: &Member) -> Result<SignedRoster> {
         let key = self
             .hosts
             .key
@@ -139,15 +182,11 @@ impl Ledger {
             version: 1,
             members: vec![own.clone()],
             revoked: Vec::new(),
+            pardoned: Vec::new(),
+            voids_after: None,
         };
-        self.save_membership(Membership {
-            signed: self.sign(&roster, &own)?,
-            own,
-            roster,
-            banned: BTreeSet::new(),
-            copied: Some(term),
-            clashes: Vec::new(),
-        })
+        let signed = self.sign(&roster, &own)?;
+        self.save_membership(Membership::new(own, roster, signed))
     }
 
     pub fn check_alone(&self) -> Result<()> {
@@ -170,196 +209,18 @@ impl Ledger {
             );
         }
         self.go_alone(now)?;
-        self.save_membership(Membership {
-            banned: roster.revoked.iter().map(|it| it.admission).collect(),
-            own,
-            roster,
-            signed,
-            copied: None,
-            clashes: Vec::new(),
-        })
-    }
-
-    /// Returns when the invite expires.
-    pub fn add_invite(&mut self, key: &PublicKey, now: Timestamp) -> Result<Timestamp> {
-        self.run("DELETE FROM invites WHERE expires_at <= ?", [Millis(now)])?;
-        let (sql, end) = ("INSERT INTO invites VALUES (?, ?, NULL)", now + INVITE_LIFE);
-        self.run(sql, (key.to_string(), Millis(end))).map(|_| end)
-    }
-
-    /// Asks the home to admit a host. An invite serves one host, which may try again while it lasts.
-    pub fn sponsor(
-        &mut self,
-        member: Member,
-        invite: Option<&PublicKey>,
-        now: Timestamp,
-    ) -> Result<()> {
-        let sql = "UPDATE invites SET used_by = ?1 WHERE key = ?2 AND expires_at > ?3 AND coalesce(used_by, ?1) = ?1";
-        if let Some(key) = invite
-            && self.run(sql, (member.key.to_string(), key.to_string(), Millis(now)))? == 0
-        {
-            return Err(Code::NotAdmitted.because(
-                "this code is wrong, used or expired; get another with `shuttle mesh invite`",
-            ));
-        }
-        let is_invited = invite.is_some();
-        self.in_mesh()?.roster.judge(&member, is_invited)?;
-        self.amend(Amendment::Admit { member, is_invited }, now)
-    }
-
-    /// Changes the roster on the home, and anywhere else asks the home to. A revocation holds here at once.
-    pub fn amend(&mut self, amendment: Amendment, now: Timestamp) -> Result<()> {
-        let membership = self.in_mesh()?;
-        let mut roster = membership.roster.clone();
-        let find = |admission| {
-            roster
-                .members
-                .iter()
-                .position(|it| it.admission == admission)
-        };
-        if let Amendment::Leave(gone) | Amendment::Revoke(gone) = amendment
-            && find(gone).is_some_and(|at| roster.members[at].key == roster.term.home)
-        {
-            return Err(Code::InvalidRequest.because(format!(
-                "{} is the home; move that first, with `shuttle mesh home`",
-                roster.home_name()
-            )));
-        }
-        if !membership.is_home() {
-            if let Amendment::Revoke(admission) = amendment {
-                self.edit_membership(|it| it.banned.extend([admission]))?;
-                self.forget_gone(&membership, now)?;
-            }
-            return self.post_to(roster.home_name(), Payload::Amendment(amendment), now);
-        }
-        roster.version += 1;
-        match amendment {
-            Amendment::Admit { member, .. } if roster.has(member.admission) => return Ok(()),
-            Amendment::Admit { member, is_invited } => {
-                roster.judge(&member, is_invited)?;
-                roster.members.retain(|old| old.key != member.key);
-                roster.revoked.retain(|old| !old.is_same_host(&member));
-                roster.members.push(member);
-            }
-            Amendment::Leave(who) if let Some(at) = find(who) => drop(roster.members.remove(at)),
-            Amendment::Revoke(who) if let Some(at) = find(who) => {
-                roster.revoked.push(roster.members.remove(at))
-            }
-            Amendment::SetUrl(who, url) if let Some(at) = find(who) => {
-                roster.members[at].url = Some(url);
-                roster.members[at].check()?;
-            }
-            Amendment::MoveHome(who) if let Some(at) = find(who) => {
-                let heir = &roster.members[at];
-                if heir.key == roster.term.home {
-                    return Ok(());
-                }
-                // The heir takes office only behind this in their lane, and so with every decision.
-                self.post_copy(&heir.name, now)?;
-                (roster.term, roster.version) = (next_term(&roster, heir), 0);
-            }
-            _ => return Ok(()),
-        }
-        self.install(self.sign(&roster, &membership.own)?, roster, now)
-    }
-
-    /// Makes this host the home without the old one's word. What that has decided since is void.
-    pub fn seize_home(&mut self, now: Timestamp) -> Result<()> {
-        let membership = self.in_mesh()?;
-        if membership.is_home() {
-            return Ok(());
-        }
-        if membership.copied.is_none() {
-            return Err(Code::InvalidRequest.because(
-                "this host has no copy of the rooms and claims yet; choose one that has",
-            ));
-        }
-        let roster = Roster {
-            term: next_term(&membership.roster, &membership.own),
-            version: 1,
-            ..membership.roster.clone()
-        };
-        self.install(self.sign(&roster, &membership.own)?, roster, now)
-    }
-
-    pub(super) fn take_roster(
-        &mut self,
-        from: &Member,
-        signed: SignedRoster,
-        now: Timestamp,
-    ) -> Result<()> {
-        let (membership, roster) = (self.in_mesh()?, signed.open()?);
-        let is_hearsay = roster.term.home == membership.own.key && from.key != signed.signer;
-        let home = roster.with_key(&roster.term.home);
-        let is_usurped = home.is_none_or(|home| membership.banned.contains(&home.admission));
-        match roster.follows(&membership.roster) && !is_hearsay && !is_usurped {
-            true => self.install(signed, roster, now),
-            false => Ok(()),
-        }
-    }
-
-    fn install(&mut self, signed: SignedRoster, roster: Roster, now: Timestamp) -> Result<()> {
-        let old = self.in_mesh()?;
-        if !roster.has(old.own.admission) {
-            return self.go_alone(now);
-        }
-        let is_new_term = roster.term != old.roster.term;
-        self.hosts.has_asked_for_copy &= !is_new_term;
-        self.edit_membership(|it| {
-            it.banned
-                .extend(roster.revoked.iter().map(|it| it.admission));
-            (it.roster, it.signed) = (roster, signed);
-            if it.is_home() {
-                it.copied = Some(it.roster.term);
-            }
-        })?;
-        self.forget_gone(&old, now)?;
-        let new = self.in_mesh()?;
-        for Member {
-            name, admission, ..
-        } in new.peers()
-        {
-            let is_newcomer = !old.roster.has(*admission);
-            // Every member passes a new term on, since some may not know the new home.
-            if new.is_home() || is_new_term {
-                self.post_to(name, Payload::Roster(new.signed.clone()), now)?;
-            }
-            if new.is_home() && (is_new_term || is_newcomer) {
-                self.post_copy(name, now)?;
-            }
-            if is_newcomer {
-                self.post_presence(name, now)?;
-            }
-        }
-        if new.is_home() {
-            let stays = |it: &Member| old.roster.has(it.admission);
-            self.evict(|host| !new.roster.named(host).is_some_and(stays), now)?;
-            self.resubmit(Vec::new(), now)?;
-        }
-        let mut returned = new
-            .banned
-            .iter()
-            .filter(|it| is_new_term && new.roster.has(**it));
-        returned.try_for_each(|admission| self.amend(Amendment::Revoke(*admission), now))
+        let mut membership = Membership::new(own, roster, signed);
+        membership.learn_bans(now);
+        self.save_membership(membership)
     }
 
     /// Drops all that concerns the hosts that were peers and no longer are.
-    fn forget_gone(&mut self, old: &Membership, now: Timestamp) -> Result<()> {
+    pub(super) fn forget_gone(&mut self, old: &Membership, now: Timestamp) -> Result<()> {
         let new = self.membership();
         let peers = || new.iter().flat_map(|new| new.peers());
         for gone in (old.peers()).filter(|it| peers().all(|peer| peer.admission != it.admission)) {
-            for table in ["outbox", "held", "pieces", "presence", "routes"] {
+            for table in ["outbox", "held", "pieces", "presence", "routes", "feeds"] {
                 self.run(&format!("DELETE FROM {table} WHERE host = ?"), [&gone.name])?;
-            }
-            // Or it could undo a revocation with the code that first let it in.
-            if new
-                .as_ref()
-                .is_some_and(|it| it.banned.contains(&gone.admission))
-            {
-                self.run(
-                    "DELETE FROM invites WHERE used_by = ?",
-                    [gone.key.to_string()],
-                )?;
             }
             self.hosts.peers.remove(&gone.name);
             self.hosts.news.has_presence = true;
@@ -369,7 +230,7 @@ impl Ledger {
     }
 
     /// Frees the claims and the seats of the agents on these hosts.
-    fn evict(&mut self, is_gone: impl Fn(&str) -> bool, now: Timestamp) -> Result<()> {
+    pub(super) fn evict(&mut self, is_gone: impl Fn(&str) -> bool, now: Timestamp) -> Result<()> {
         let holders: Vec<String> = self.values("SELECT DISTINCT holder FROM claims", ())?;
         let seats = self.rows::<(String, String)>("SELECT member, room FROM members", ())?;
         let releases = holders.into_iter().map(|by| (by, Operation::ReleaseAll));
@@ -391,23 +252,17 @@ impl Ledger {
 
     /// Becomes its own mesh again. It keeps its messages, and bounces those that were waiting to leave.
     pub fn go_alone(&mut self, now: Timestamp) -> Result<()> {
+        self.finish_adoption(now)?;
         let Some(old) = self.hosts.membership.take() else {
             return Ok(());
         };
         self.db.execute_batch(
             "DELETE FROM membership; DELETE FROM invites; DELETE FROM copy_parts; DELETE FROM presence",
         )?;
-        self.hosts.has_asked_for_copy = false;
+        self.hosts.asked_at = None;
         self.forget_gone(&old, now)?;
         let own = self.host.clone();
         self.evict(|host| host != own, now)?;
-        self.resubmit(Vec::new(), now)
-    }
-}
-
-fn next_term(roster: &Roster, home: &Member) -> Term {
-    Term {
-        epoch: roster.term.epoch.saturating_add(1),
-        home: home.key,
+        self.resubmit(now)
     }
 }

@@ -4,28 +4,34 @@
 //! All that one host tells another is an item in the one outbox, which stays until the other says
 //! that it is stored. The items of one lane are acted on in order.
 
+mod amendments;
 mod copy;
 mod council;
+mod events;
 mod frames;
 mod inbound;
 mod mail;
 mod membership;
+mod moves;
 mod outbox;
 mod pieces;
 mod report;
 mod roster;
+mod succession;
 mod upkeep;
+mod ways;
 
 use std::collections::{BTreeMap, HashSet};
 use std::sync::Arc;
 
-use jiff::SignedDuration;
+use jiff::{SignedDuration, Timestamp};
 
+pub use self::amendments::Amendment;
 pub use self::frames::{Batch, Frame, Item};
-pub use self::membership::{Amendment, Clash, Membership};
-pub use self::outbox::Ways;
+pub use self::membership::{Clash, Membership};
 pub use self::report::{HostQueue, Leg, RungState, Trace, TraceStep};
 pub use self::roster::{Member, Roster, SignedRoster, Term};
+pub use self::ways::Ways;
 use super::Ledger;
 use crate::keys::HostKey;
 use crate::{Code, Error, Files, MessageId, Result};
@@ -39,11 +45,15 @@ pub(super) struct State {
     membership: Option<Arc<Membership>>,
     key: Option<HostKey>,
     files: Option<Files>,
-    peers: BTreeMap<String, outbox::Peer>,
+    peers: BTreeMap<String, ways::Peer>,
+    /// Counts that are yet to be stored. They outlast the rollback of what was dropped.
     dropped: BTreeMap<&'static str, u64>,
     /// Proposals whose callers are still waiting, and so need no notice.
     awaited: HashSet<MessageId>,
-    has_asked_for_copy: bool,
+    /// When it last asked the home for what it lacks.
+    asked_at: Option<Timestamp>,
+    /// When to go on putting a copy in place.
+    adoption_due: Option<Timestamp>,
     news: News,
 }
 
@@ -53,22 +63,27 @@ pub struct News {
     pub batches: Vec<Batch>,
     /// A proposal was decided or refused, or the home has stored an amendment.
     pub has_settled: bool,
+    /// Another host's agents have changed, or it has gone away or come back.
     pub has_presence: bool,
 }
 
 /// What to go back to when a transaction fails.
-pub(super) struct Mark(Option<Arc<Membership>>, usize);
+pub(super) struct Mark(Option<Arc<Membership>>, usize, Option<Timestamp>);
 
 impl State {
     pub(super) fn mark(&self) -> Mark {
-        Mark(self.membership.clone(), self.news.batches.len())
+        Mark(
+            self.membership.clone(),
+            self.news.batches.len(),
+            self.adoption_due,
+        )
     }
 
-    pub(super) fn restore(&mut self, Mark(membership, batches): Mark) {
-        self.membership = membership;
+    pub(super) fn restore(&mut self, Mark(membership, batches, adoption_due): Mark) {
+        (self.membership, self.adoption_due) = (membership, adoption_due);
         if self.news.batches.len() > batches {
             self.news.batches.truncate(batches);
-            self.peers.values_mut().for_each(outbox::Peer::start_over);
+            self.peers.values_mut().for_each(ways::Peer::start_over);
         }
     }
 }
@@ -77,6 +92,8 @@ impl Ledger {
     pub(super) fn load_membership(&mut self) -> Result<()> {
         let record = self.document("SELECT record FROM membership", ())?;
         self.hosts.membership = record.map(Arc::new);
+        let is_adopting = self.value::<bool>("SELECT 1 FROM adoption", ())?;
+        self.hosts.adoption_due = is_adopting.map(|_| Timestamp::MIN);
         Ok(())
     }
 

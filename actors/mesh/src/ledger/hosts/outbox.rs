@@ -1,12 +1,11 @@
 //! The one outbox, and each item's way down the ladder.
 
-use std::collections::{BTreeMap, HashMap};
-
 use jiff::Timestamp;
 
 use super::frames::{Payload, decode, encode};
-use super::{Batch, Frame, Item, Leg, Member, TRANSIT};
-use crate::ladder::{Outcome, Progress, Route, Rung, Step};
+use super::ways::Peer;
+use super::{Batch, Frame, Item, Leg, TRANSIT};
+use crate::ladder::{Outcome, Progress, Rung, Step};
 use crate::ledger::sql::{Json, Millis};
 use crate::{Ledger, MessageId, Result};
 
@@ -17,69 +16,7 @@ const WINDOW_ITEMS: usize = 1024;
 const WINDOW_BYTES: usize = 2 << 20;
 const BATCH_BYTES: usize = 384 * 1024;
 
-/// The rungs that are open to each host. A new number means that the rung has closed and reopened.
-pub type Ways = BTreeMap<String, BTreeMap<Rung, u64>>;
-
-pub(super) struct Peer {
-    pub(super) route: Route,
-    saved: Route,
-    pub(super) open: BTreeMap<Rung, u64>,
-    pub(super) heard_at: Option<Timestamp>,
-    /// No item needs looking at before this.
-    due: Option<Timestamp>,
-    /// The size of each item in the window, and when it stops counting.
-    flying: HashMap<MessageId, (usize, Timestamp)>,
-}
-
-impl Peer {
-    pub(super) fn start_over(&mut self) {
-        self.flying.clear();
-        self.stir();
-    }
-
-    fn stir(&mut self) {
-        self.due = self.route.current().map(|_| Timestamp::MIN);
-    }
-}
-
 impl Ledger {
-    pub(super) fn with_peer<T>(
-        &mut self,
-        host: &str,
-        work: impl FnOnce(&mut Self, &mut Peer) -> Result<T>,
-    ) -> Result<T> {
-        let mut peer = match self.hosts.peers.remove(host) {
-            Some(peer) => peer,
-            None => self.load_peer(host)?,
-        };
-        let done = work(self, &mut peer).and_then(|value| {
-            if peer.saved != peer.route {
-                let sql = "INSERT OR REPLACE INTO routes VALUES (?, ?)";
-                self.run(sql, (host, Json(&peer.route)))?;
-                peer.saved = peer.route.clone();
-            }
-            Ok(value)
-        });
-        self.hosts.peers.insert(host.to_owned(), peer);
-        done
-    }
-
-    pub(super) fn load_peer(&self, host: &str) -> Result<Peer> {
-        let saved = self.document("SELECT route FROM routes WHERE host = ?", [host])?;
-        let mut route: Route = saved.unwrap_or_default();
-        for rung in Rung::ALL {
-            route.set_open(rung, false);
-        }
-        Ok(Peer {
-            saved: route.clone(),
-            route,
-            open: BTreeMap::new(),
-            heard_at: None,
-            due: None,
-            flying: HashMap::new(),
-        })
-    }
-
     /// Queues a payload for a host, behind the pieces of its attachments.
     pub(super) fn post_to(&mut self, host: &str, payload: Payload, now: Timestamp) -> Result<()> {
         let lane = payload.lane();
@@ -128,32 +65,6 @@ impl Ledger {
         Ok(())
     }
 
-    /// Tells it which rungs are open. Whatever waits for a host with a new one is looked at again.
-    pub fn set_ways(&mut self, ways: &Ways) -> Result<()> {
-        let Some(membership) = self.membership() else {
-            return Ok(());
-        };
-        for Member { name, .. } in membership.peers() {
-            let open = ways.get(name).cloned().unwrap_or_default();
-            self.with_peer(name, |ledger, peer| {
-                if peer.open == open {
-                    return Ok(());
-                }
-                ledger.run("UPDATE outbox SET due_at = 0 WHERE host = ?", [name])?;
-                for rung in Rung::ALL {
-                    if peer.open.get(&rung) != open.get(&rung) {
-                        peer.route.set_open(rung, false);
-                        peer.route.set_open(rung, open.contains_key(&rung));
-                    }
-                }
-                peer.open = open;
-                peer.start_over();
-                Ok(())
-            })?;
-        }
-        Ok(())
-    }
-
     /// Tries all that is waiting again, at once and from the top of the ladder. Returns how much that is.
     pub fn reconcile(&mut self) -> Result<usize> {
         self.hosts.peers.values_mut().for_each(Peer::start_over);
@@ -165,17 +76,23 @@ impl Ledger {
 
     /// When to call [`poll_outbox`](Self::poll_outbox) next, if ever.
     pub fn next_poll(&self) -> Option<Timestamp> {
-        self.hosts.peers.values().filter_map(|peer| peer.due).min()
+        let peers = self.hosts.peers.values().filter_map(|peer| peer.due);
+        peers.chain(self.hosts.adoption_due).min()
     }
 
     pub(crate) fn postpone_poll(&mut self, time: Timestamp) {
+        self.hosts.adoption_due = self.hosts.adoption_due.map(|due| due.max(time));
         for peer in self.hosts.peers.values_mut() {
             peer.due = peer.due.map(|due| due.max(time));
         }
     }
 
     /// Notes an attempt for each item that is due, and puts them among the news in batches.
+    /// It also takes the next step with a copy that is being put in place.
     pub fn poll_outbox(&mut self, now: Timestamp) -> Result<()> {
+        if self.hosts.adoption_due.is_some_and(|due| due <= now) && !self.adopt_more(now)? {
+            self.hosts.adoption_due = None;
+        }
         let Some(membership) = self.membership() else {
             return Ok(());
         };
@@ -218,6 +135,7 @@ impl Ledger {
             if load >= WINDOW_BYTES {
                 break;
             }
+            peer.is_answering &= !peer.route.is_late(&progress, now);
             let (overdue, mut rungs) = (unanswered(&progress), Vec::new());
             let due = loop {
                 match peer.route.next(&mut progress, now) {
@@ -314,6 +232,7 @@ impl Ledger {
                 let Some((kind, subject, Json(progress))) = found else {
                     continue;
                 };
+                peer.is_answering = true;
                 peer.route.delivered(&progress, rung, now);
                 ledger.hosts.news.has_settled |= kind == "amendment";
                 if let Some(subject) = &subject {
@@ -326,7 +245,8 @@ impl Ledger {
             }
             peer.stir();
             Ok(())
-        })
+        })?;
+        self.top_up(host, now)
     }
 }
 

@@ -12,10 +12,10 @@ use crate::{Code, Ledger, MessageId, Result};
 
 #[derive(Clone, Debug, Default, PartialEq, Eq, Serialize, Deserialize, ToSchema)]
 pub struct HostQueue {
-    /// The rung on which a message would be relied on to arrive. Null while none is open.
+    /// The rung on which a message would be relied on to arrive. Null while none is open, or the host is away.
     pub route: Option<Rung>,
     pub rungs: Vec<RungState>,
-    /// Items that it has yet to store, by kind: message, receipt, proposal, log, presence, roster or amendment.
+    /// Items that it has yet to store, by kind: message, event, receipt, proposal, log, presence, probe, roster or amendment.
     pub outbox: BTreeMap<String, u32>,
     /// Items from it that wait for an earlier one.
     pub held: u32,
@@ -129,7 +129,7 @@ impl Ledger {
         let sql = "SELECT kind, count(*) FROM outbox WHERE host = ? GROUP BY kind";
         let held = self.value("SELECT count(*) FROM held WHERE host = ?", [host])?;
         Ok(HostQueue {
-            route: peer.route.current(),
+            route: peer.route.current().filter(|_| !peer.is_away()),
             rungs: Rung::ALL.map(state).into(),
             outbox: self.rows(sql, [host])?.into_iter().collect(),
             held: held.unwrap_or(0),
@@ -143,17 +143,24 @@ impl Ledger {
         Ok(self.value(sql, ())?.unwrap_or(0))
     }
 
-    /// How many items were dropped for each reason, since the ledger was opened.
-    pub fn dropped(&self) -> BTreeMap<String, u64> {
-        let counts = self.hosts.dropped.iter();
-        counts
-            .map(|(why, count)| ((*why).to_owned(), *count))
-            .collect()
+    /// How many parcels and items were ever dropped for each reason.
+    pub fn dropped(&self) -> Result<BTreeMap<String, u64>> {
+        let counts = self.rows::<(String, i64)>("SELECT reason, count FROM dropped", ())?;
+        let unsigned = |(reason, count): (String, i64)| (reason, count.unsigned_abs());
+        Ok(counts.into_iter().map(unsigned).collect())
+    }
+
+    pub(crate) fn add_dropped(&self, counts: BTreeMap<impl AsRef<str>, u64>) -> Result<()> {
+        let sql =
+            "INSERT INTO dropped VALUES (?1, ?2) ON CONFLICT DO UPDATE SET count = count + ?2";
+        (counts.iter()).try_for_each(|(reason, count)| {
+            self.run(sql, (reason.as_ref(), *count as i64)).map(drop)
+        })
     }
 
     /// Refuses while leaving would lose something. Word of this host's own agents does not count.
     pub fn check_outbox_is_empty(&self) -> Result<()> {
-        let sql = "SELECT count(*) || ' for ' || host FROM outbox WHERE kind NOT IN ('presence', 'roster') GROUP BY host";
+        let sql = "SELECT count(*) || ' for ' || host FROM outbox WHERE kind NOT IN ('presence', 'probe', 'roster') GROUP BY host";
         let mut waiting: Vec<String> = self.values(sql, ())?;
         waiting.extend(
             Some(self.undecided()?)

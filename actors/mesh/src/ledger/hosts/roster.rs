@@ -1,5 +1,6 @@
 //! Who is in a mesh, as its home has signed it.
 
+use jiff::Timestamp;
 use serde::{Deserialize, Serialize};
 
 use crate::keys::{Admission, Fingerprint, HostKey, MeshId, PublicKey, Signature};
@@ -33,6 +34,10 @@ pub struct Roster {
     pub version: i64,
     pub members: Vec<Member>,
     pub revoked: Vec<Member>,
+    /// The revocations that an invite has since undone.
+    pub pardoned: Vec<Admission>,
+    /// The terms between that one and this were a revoked host's.
+    pub voids_after: Option<Term>,
 }
 
 #[derive(Clone, Debug, PartialEq, Eq, Serialize, Deserialize)]
@@ -88,13 +93,50 @@ impl Roster {
         self.mesh == other.mesh && (self.term, self.version) > (other.term, other.version)
     }
 
+    /// Whether the revocation of one stay keeps out another.
+    pub(super) fn bars(&self, revoked: &Member, member: &Member) -> bool {
+        revoked.admission == member.admission
+            || revoked.is_same_host(member) && !self.pardoned.contains(&revoked.admission)
+    }
+
+    /// Whether the home has heard of a revocation.
+    pub(crate) fn knows(&self, revoked: &Member) -> bool {
+        self.pardoned.contains(&revoked.admission)
+            || (self.revoked.iter()).any(|it| it.admission == revoked.admission)
+    }
+
+    pub(super) fn admit(&mut self, member: Member) {
+        self.members.retain(|old| old.key != member.key);
+        let undone = self.revoked.extract_if(.., |old| old.is_same_host(&member));
+        self.pardoned.extend(undone.map(|old| old.admission));
+        self.members.push(member);
+    }
+
+    pub(super) fn expel(&mut self, revoked: &Member) {
+        let members = std::mem::take(&mut self.members).into_iter();
+        let (out, rest): (Vec<_>, _) = members.partition(|it| self.bars(revoked, it));
+        self.members = rest;
+        for member in out.iter().chain([revoked]) {
+            if !self.knows(member) {
+                self.revoked.push(member.clone());
+            }
+        }
+    }
+
     /// Whether a host may come in. One that is in already, under its own key, starts afresh.
-    pub(super) fn judge(&self, new: &Member, is_invited: bool) -> Result<()> {
+    pub(super) fn judge<'a>(
+        &self,
+        new: &Member,
+        revoked: impl IntoIterator<Item = &'a Member>,
+        pardons: &[Admission],
+    ) -> Result<()> {
         new.check()?;
         let name = &new.name;
-        let bars =
-            |old: &Member| old.admission == new.admission || !is_invited && old.is_same_host(new);
-        if self.revoked.iter().any(bars) {
+        let bars = |old: &Member| {
+            let is_pardoned = old.admission != new.admission && pardons.contains(&old.admission);
+            self.bars(old, new) && !is_pardoned
+        };
+        if revoked.into_iter().any(bars) {
             return Err(Code::NotAdmitted.because(format!(
                 "{name} was revoked; only a new `shuttle mesh invite` lets it back in"
             )));
@@ -126,6 +168,11 @@ impl SignedRoster {
     /// Naming a home proves nothing, since anyone can sign a handover to it.
     pub(crate) fn is_signed_by(&self, home: Fingerprint) -> bool {
         self.signer.fingerprint() == home && self.open().is_ok()
+    }
+
+    /// No epoch may be ahead of the clock's milliseconds, so there is always a later one to answer it with.
+    pub(super) fn is_premature(&self, now: Timestamp) -> bool {
+        (self.open()).is_ok_and(|roster| roster.term.epoch > now.as_millisecond())
     }
 
     pub fn open(&self) -> Result<Roster> {
@@ -164,6 +211,8 @@ mod tests {
             version: 0,
             members: vec![member("home", &home), member("stranger", &stranger)],
             revoked: Vec::new(),
+            pardoned: Vec::new(),
+            voids_after: None,
         };
         let fingerprint = home.public().fingerprint();
         assert!(roster.sign(&home).is_signed_by(fingerprint));

@@ -15,6 +15,7 @@ impl Ledger {
         let stale = Millis(now - TRANSIT);
         // A message's own row expires with its item, and that tells its sender.
         self.run("DELETE FROM outbox WHERE expires_at <= ?", [Millis(now)])?;
+        self.end_lapsed_feeds(now)?;
         self.run("DELETE FROM pieces WHERE stored_at <= ?", [stale])?;
         let sql = "SELECT id FROM proposals WHERE made_at <= ? AND refusal IS NULL ORDER BY n";
         for id in self.values::<MessageId>(sql, [stale])? {

@@ -2,7 +2,8 @@
 CREATE TABLE actors (
     name TEXT PRIMARY KEY,
     token_digest TEXT NOT NULL UNIQUE,
-    expires_at INTEGER NOT NULL
+    expires_at INTEGER NOT NULL,
+    may_send INTEGER NOT NULL
 ) STRICT, WITHOUT ROWID;
 
 CREATE TABLE actor_roles (

@@ -93,6 +93,29 @@ CREATE TABLE copy_parts (
     rows BLOB NOT NULL
 ) STRICT;
 
+-- One row, while that copy is being put in place: how far that has come.
+CREATE TABLE adoption (
+    one INTEGER PRIMARY KEY CHECK (one = 1),
+    record TEXT NOT NULL
+) STRICT;
+
+-- Meanwhile, what this host's agents had in the log that it replaces.
+CREATE TABLE former_log (
+    position INTEGER PRIMARY KEY,
+    decision TEXT NOT NULL
+) STRICT;
+
+-- On the home, how far it has come with each member that it is bringing up to date.
+CREATE TABLE feeds (
+    host TEXT PRIMARY KEY,
+    feed TEXT NOT NULL
+) STRICT, WITHOUT ROWID;
+
+CREATE TABLE dropped (
+    reason TEXT PRIMARY KEY,
+    count INTEGER NOT NULL
+) STRICT, WITHOUT ROWID;
+
 -- Each host's agents, as it last told of them. This host has a row too.
 CREATE TABLE presence (
     host TEXT PRIMARY KEY,

@@ -24,12 +24,14 @@ CREATE TABLE sequences (
 
 -- A message's progress with each recipient on this host. A mailbox is an agent's or a fiber's address.
 -- At `due_at` a direct message or a post expires, and an event from a connector is delivered again.
+-- `moves` counts the times that it has followed its fiber to another host.
 CREATE TABLE deliveries (
     message INTEGER NOT NULL REFERENCES messages ON DELETE CASCADE,
     mailbox TEXT NOT NULL,
     state TEXT NOT NULL,
     failures INTEGER NOT NULL DEFAULT 0,
     redeliveries INTEGER NOT NULL DEFAULT 0,
+    moves INTEGER NOT NULL DEFAULT 0,
     is_read INTEGER NOT NULL DEFAULT 0,
     reason TEXT,
     due_at INTEGER,

@@ -6,7 +6,7 @@ use super::Rig;
 fn a_token_lasts_eight_hours_and_a_claimed_message_never_expires() {
     let mut rig = Rig::new("here");
     let admit = |rig: &mut Rig, token: &str| {
-        rig.run(|ledger, now| ledger.admit_actor("builder", &[], token, now))
+        rig.run(|ledger, now| ledger.admit_actor("builder", &[], false, token, now))
             .unwrap()
     };
     let actor = admit(&mut rig, "first");

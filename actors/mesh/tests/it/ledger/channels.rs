@@ -23,14 +23,14 @@ impl Rig {
             .unwrap()
     }
 
-    fn queued(&mut self, key: &str, to: &str, takes_replies: bool) -> MessageId {
+    pub(super) fn queued(&mut self, key: &str, to: &str, takes_replies: bool) -> MessageId {
         match self.ingest(key, to, takes_replies) {
             Ingested::Queued(id) => id,
             duplicate => panic!("{duplicate:?}"),
         }
     }
 
-    fn reply(
+    pub(super) fn reply(
         &mut self,
         by: &str,
         id: &MessageId,

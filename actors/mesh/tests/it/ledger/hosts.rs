@@ -1,22 +1,22 @@
 //! The protocol between hosts, one case at a time.
 
-use mesh::keys::{Admission, HostKey};
+use mesh::keys::HostKey;
 use mesh::ladder::Rung;
 use mesh::{
-    Amendment, Caller, Code, Content, DeliveryState, Draft, HOP_LIMIT, Ledger, Leg, MessageId,
-    Operation, Policy, Reach, Upload,
+    Caller, Code, Content, DeliveryState, Draft, HOP_LIMIT, Ledger, Leg, MessageId, Operation,
+    Policy, Reach, Upload,
 };
 
 use super::network::Net;
 
 const DAY: i64 = 24 * 3600 * 1000;
 
-fn claim(target: &str) -> Operation {
+pub(super) fn claim(target: &str) -> Operation {
     let (target, scope) = (target.to_owned(), None);
     Operation::Claim { target, scope }
 }
 
-fn with_hall(hosts: usize) -> Net {
+pub(super) fn with_hall(hosts: usize) -> Net {
     let (mut net, room) = (Net::joined(hosts, 1), || "hall".to_owned());
     net.submit(
         0,
@@ -58,7 +58,7 @@ fn a_replay_is_counted_and_never_delivered_however_late_it_comes() {
     net.step(1);
     let copies = net.wire.clone();
     net.settle();
-    let before = net.ledger(1).dropped()["replayed"];
+    let before = net.ledger(1).dropped().unwrap()["replayed"];
     // By then the message itself is past its retention.
     for days in [20, 20] {
         net.step(days * DAY);
@@ -66,7 +66,8 @@ fn a_replay_is_counted_and_never_delivered_however_late_it_comes() {
         net.settle();
     }
     assert_eq!(net.nodes[1].got, ["once"]);
-    let dropped = net.ledger(1).dropped();
+    net.rig(1).ledger.restart().unwrap();
+    let dropped = net.ledger(1).dropped().unwrap();
     assert_eq!((dropped["replayed"] - before, dropped["expired"]), (1, 1));
 }
 
@@ -235,43 +236,40 @@ fn a_host_cannot_propose_for_an_agent_of_another() {
     assert_eq!(
         (
             net.ledger(0).claims().unwrap().len(),
-            net.ledger(0).dropped()["forged"]
+            net.ledger(0).dropped().unwrap()["forged"]
         ),
         (0, 1)
     );
 }
 
 #[test]
-fn a_revocation_outlasts_a_new_home_that_had_not_heard_of_it() {
-    let mut net = with_hall(3);
-    (net.nodes[1].side, net.nodes[2].side) = (1, 2);
-    let revoked = net.nodes[2].member.clone();
-    net.on(0, |it, now| {
-        it.amend(Amendment::Revoke(revoked.admission), now)
-    })
-    .unwrap();
-    net.on(1, Ledger::seize_home).unwrap();
-    net.nodes[1].side = 0;
-    (0..20).for_each(|_| net.step(10));
-    let roster = net.ledger(1).membership().unwrap().roster.clone();
+fn behind_a_healthy_hub_only_receipts_show_that_a_host_is_there() {
+    let mut net = Net::joined(2, 1);
+    net.has_hub = true;
+    net.step(1);
+    assert!(!net.ledger(0).is_away("b"));
+    net.part(&[0, 1]);
+    let queue = net.ledger(0).queue_for("b").unwrap();
+    assert!(net.ledger(0).is_away("b") && queue.route.is_none());
+    assert_eq!(queue.outbox["probe"], 1);
+
+    (net.has_links, net.nodes[1].side) = (false, 0);
+    net.settle();
     assert_eq!(
-        (roster.home_name(), &roster.revoked[..]),
-        ("b", &[revoked.clone()][..])
+        net.ledger(0).queue_for("b").unwrap().route,
+        Some(Rung::Nats)
     );
-    assert_eq!(
-        net.ledger(0).room("hall").unwrap().unwrap().members,
-        ["ann@a", "bob@a", "bob@b"]
-    );
-    let again = mesh::Member {
-        admission: Admission([9; 16]),
-        ..revoked
-    };
-    assert_eq!(
-        net.on(1, |it, now| it.sponsor(again, None, now))
-            .unwrap_err()
-            .code,
-        Code::NotAdmitted
-    );
+    let packets = net.packets;
+    net.step(DAY);
+    assert_eq!((net.packets, net.ledger(0).is_away("b")), (packets, false));
+
+    net.nodes[1].side = 1;
+    net.rig(0).send("ann", "bob@b", "anyone?").unwrap();
+    net.step(1);
+    net.step(31_000);
+    assert!(net.ledger(0).is_away("b"));
+    net.settle();
+    assert!(!net.ledger(0).is_away("b"));
 }
 
 #[test]

@@ -2,9 +2,12 @@
 
 mod actors;
 mod channels;
+mod copies;
+mod crossing;
 mod hosts;
 mod messages;
 mod network;
+mod revocation;
 mod rooms;
 mod simulation;
 

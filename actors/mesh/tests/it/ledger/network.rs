@@ -12,6 +12,8 @@ use super::Rig;
 
 pub(super) const NAMES: [&str; 4] = ["a", "b", "c", "d"];
 
+const HOUR: SignedDuration = SignedDuration::from_hours(1);
+
 pub(super) struct Node {
     pub(super) rig: Rig,
     pub(super) member: Member,
@@ -41,7 +43,11 @@ pub(super) struct Net {
     /// The chance that a packet is lost, and also that it is repeated, and that it is late.
     pub(super) faults: f32,
     pub(super) has_hub: bool,
+    pub(super) has_links: bool,
     pub(super) packets: usize,
+    pub(super) bytes: usize,
+    /// Revoked hosts, whose outboxes never empty.
+    pub(super) outcasts: Vec<String>,
 }
 
 impl Net {
@@ -87,7 +93,10 @@ impl Net {
             wire: Vec::new(),
             faults: 0.0,
             has_hub: false,
+            has_links: true,
             packets: 0,
+            bytes: 0,
+            outcasts: Vec::new(),
         }
     }
 
@@ -105,6 +114,12 @@ impl Net {
         let signed = self.ledger(home).membership().unwrap().signed.clone();
         self.on(host, |it, now| it.join(member, signed, now))
             .unwrap();
+    }
+
+    /// Puts each host on a side, and lets what can happen then happen.
+    pub(super) fn part(&mut self, sides: &[u8]) {
+        (self.nodes.iter_mut().zip(sides)).for_each(|(node, side)| node.side = *side);
+        (0..30).for_each(|_| self.step(10));
     }
 
     pub(super) fn ledger(&self, host: usize) -> &Ledger {
@@ -144,7 +159,7 @@ impl Net {
 
     fn is_open(&self, from: usize, to: usize, rung: Rung) -> bool {
         match rung {
-            Rung::Direct => self.nodes[from].side == self.nodes[to].side,
+            Rung::Direct => self.has_links && self.nodes[from].side == self.nodes[to].side,
             Rung::Nats => self.has_hub && self.nodes[from].side == 0,
             _ => false,
         }
@@ -164,7 +179,7 @@ impl Net {
             let ways: Ways = (0..self.nodes.len())
                 .map(|to| (NAMES[to].to_owned(), open(to)))
                 .collect();
-            self.on(host, |it, _| it.set_ways(&ways)).unwrap();
+            self.on(host, |it, now| it.set_ways(&ways, now)).unwrap();
             self.receive(host);
             let got = self.rig(host).deliver("bob");
             self.nodes[host].got.extend(got);
@@ -216,6 +231,7 @@ impl Net {
             .unwrap();
         }
         self.packets += 1;
+        self.bytes += bytes.len();
         for _ in 0..usize::from(!is_lost && !is_refused) + usize::from(is_repeated) {
             let longest = if self.rng.f32() < self.faults {
                 40_000
@@ -236,14 +252,21 @@ impl Net {
     fn is_quiet(&self) -> bool {
         let is_done = |host| {
             let membership = self.ledger(host).membership();
-            let mut peers = membership.iter().flat_map(|it| it.peers());
-            peers.all(|peer| {
-                self.ledger(host)
-                    .queue_for(&peer.name)
-                    .unwrap()
-                    .outbox
-                    .is_empty()
-            })
+            let peers = membership.iter().flat_map(|it| it.peers());
+            let mut peers = peers.filter(|peer| !self.outcasts.contains(&peer.name));
+            let is_busy = self
+                .ledger(host)
+                .next_poll()
+                .is_some_and(|due| due < self.now - HOUR);
+            self.outcasts.iter().any(|name| name == NAMES[host])
+                || !is_busy
+                    && peers.all(|peer| {
+                        self.ledger(host)
+                            .queue_for(&peer.name)
+                            .unwrap()
+                            .outbox
+                            .is_empty()
+                    })
         };
         self.wire.is_empty() && (0..self.nodes.len()).all(is_done)
     }
@@ -257,6 +280,19 @@ impl Net {
             if self.is_quiet() {
                 return;
             }
+        }
+        for Node { rig, .. } in &self.nodes {
+            let (ledger, names) = (&rig.ledger, &NAMES[..self.nodes.len()]);
+            let outboxes =
+                Vec::from_iter(names.iter().map(|it| ledger.queue_for(it).unwrap().outbox));
+            let term = ledger
+                .membership()
+                .map(|it| (it.roster.term.epoch, it.roster.home_name().to_owned()));
+            eprintln!(
+                "{}: {term:?} {outboxes:?} {:?}",
+                ledger.host(),
+                ledger.next_poll()
+            );
         }
         panic!("the outboxes never emptied");
     }

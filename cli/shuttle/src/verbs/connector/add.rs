@@ -1,10 +1,11 @@
 //! Setting a connector up. Nothing is saved that its service has not accepted.
 
-use anyhow::Result;
+use anyhow::{Context as _, Result, ensure};
 use clap::builder::PossibleValuesParser;
 use config::mesh::IngressListen;
 use config::{ConnectorSecrets, ConnectorSettings, Env, MeshConfig};
 use connectors::{Intake, KINDS, Kind, setup};
+use mesh::{Address, HostsStatus, Request};
 
 use super::{block_on, credentials};
 use crate::context::Context;
@@ -26,6 +27,9 @@ pub(super) struct Args {
     /// The Mattermost or Kaneo server. For a webhook, where replies go if an event names no place
     #[arg(long)]
     url: Option<String>,
+    /// Send the token to a plain http:// --url on another machine, unencrypted
+    #[arg(long)]
+    allow_http: bool,
     /// What a webhook's reply_url may start with, ending in /. It can be repeated
     #[arg(long, value_name = "URL")]
     reply_prefix: Vec<String>,
@@ -54,6 +58,7 @@ pub(super) fn run(args: Args, context: &Context) -> Result<String> {
         to: args.to,
         allow: listed.filter(|sender| !sender.is_empty()).collect(),
         url: args.url,
+        allow_http: args.allow_http,
         public_url: args.public_url,
         reply_prefixes: args.reply_prefix,
         notify: args.notify,
@@ -62,15 +67,31 @@ pub(super) fn run(args: Args, context: &Context) -> Result<String> {
         ..ConnectorSettings::default()
     };
     let kind = setup::validate(name, &settings)?;
+    check_reach(context, &settings)?;
     // A credential goes only to the server that it was given for.
-    let has_token = kind.token.is_some() || !kind.scopes.is_empty();
     let is_same = |old: &ConnectorSettings| {
-        old.kind == settings.kind && (old.url == settings.url || !has_token)
+        old.kind == settings.kind && (old.url == settings.url || !kind.has_credential())
     };
     let kept = setup::load(env, name).ok().filter(|(old, _)| is_same(old));
     let kept = kept.map(|(_, secrets)| secrets).unwrap_or_default();
     let account = save(env, name, kind, settings, &args.credentials, kept)?;
     Ok(format!("Added {name}, as {account}"))
+}
+
+/// Only the daemon knows the members of the mesh.
+fn check_reach(context: &Context, settings: &ConnectorSettings) -> Result<()> {
+    let to: Address = settings.to.parse()?;
+    let Some(host) = to.host().filter(|_| !to.is_on(&settings.host)) else {
+        return Ok(());
+    };
+    let status = context.ask_mesh::<HostsStatus>(&Request::HostsStatus);
+    let status =
+        status.with_context(|| format!("cannot tell whether {host} is in this host's mesh"))?;
+    ensure!(
+        (status.hosts.iter()).any(|it| it.name.eq_ignore_ascii_case(host)),
+        "{host} is not in this host's mesh; see `shuttle mesh join`"
+    );
+    Ok(())
 }
 
 pub(super) fn login(name: &str, given: &credentials::Args, context: &Context) -> Result<String> {

@@ -23,6 +23,9 @@ enum Action {
         /// A name that it shares with other actors. Without any, it keeps the roles that it has
         #[arg(long = "role", value_name = "ROLE")]
         roles: Vec<String>,
+        /// Let this token write to any address. Without it, it only answers what it has claimed
+        #[arg(long = "send")]
+        may_send: bool,
     },
     /// End an actor's token, and free its name
     Revoke {
@@ -33,8 +36,16 @@ enum Action {
 
 pub(super) fn run(args: Args, context: &Context) -> Result<()> {
     match args.action {
-        Some(Action::Token { name, roles }) => {
-            let minted: ActorToken = context.ask_mesh(&Request::MintActorToken { name, roles })?;
+        Some(Action::Token {
+            name,
+            roles,
+            may_send,
+        }) => {
+            let minted: ActorToken = context.ask_mesh(&Request::MintActorToken {
+                name,
+                roles,
+                may_send,
+            })?;
             let text = format!(
                 "This token is shown once. It lets {} take its messages through the ingress until {}:\n\n  {}",
                 minted.actor.address,
@@ -62,7 +73,11 @@ pub(super) fn table(actors: &[Actor]) -> String {
     let header = ["ACTOR", "TOKEN", "ROLES"].map(String::from);
     let row = |actor: &Actor| {
         let token = match actor.expires_at > Timestamp::now() {
-            true => format!("until {}", when(actor.expires_at)),
+            true => format!(
+                "until {}{}",
+                when(actor.expires_at),
+                if actor.may_send { ", may send" } else { "" }
+            ),
             false => "expired".to_owned(),
         };
         [actor.address.clone(), token, actor.roles.join(", ")]
