@@ -15,6 +15,7 @@ mod json_file;
 mod limits;
 mod listen;
 pub mod mesh;
+pub mod oldest;
 mod paths;
 pub mod program;
 mod projects;

@@ -10,6 +10,8 @@ use serde::{Deserialize, Deserializer};
 #[derive(Clone, Debug, Default, PartialEq, Eq, Deserialize)]
 #[serde(default, rename_all = "PascalCase")]
 pub struct Tailnet {
+    /// tailscaled's own.
+    pub(crate) version: Option<String>,
     backend_state: String,
     #[serde(rename = "TUN")]
     has_interface: Option<bool>,

@@ -48,6 +48,7 @@ pub struct Discovery {
     pub login: Option<String>,
     /// See [`Tailnet::is_userspace`].
     pub userspace: bool,
+    pub tailscale_version: Option<String>,
     pub peers: Vec<Found>,
     pub rejected: Vec<Rejected>,
 }
@@ -183,6 +184,7 @@ impl Scout {
             dns_name: tailnet.and_then(Tailnet::own_name).map(str::to_owned),
             login: tailnet.and_then(Tailnet::own_login).map(str::to_owned),
             userspace: tailnet.is_some_and(Tailnet::is_userspace),
+            tailscale_version: tailnet.and_then(|it| it.version.clone()),
             ..Discovery::default()
         };
 
