@@ -49,7 +49,10 @@ pub fn operation_in_progress(dir: &Path) -> Option<Operation> {
     let found = MARKERS
         .into_iter()
         .find(|(marker, _)| git_dir.join(marker).exists());
-    found.map(|(_, operation)| operation)
+    // With reftable, the heads of a cherry-pick and a revert are no files. Their message is.
+    let is_picking = || ["reftable", "MERGE_MSG"].map(|name| git_dir.join(name).exists());
+    let picking = || (is_picking() == [true; 2]).then_some(Operation::CherryPick);
+    found.map(|(_, operation)| operation).or_else(picking)
 }
 
 /// The git directory of the work tree that holds `dir`, following a `.git` file.

@@ -14,13 +14,20 @@ use crate::fs::FileLock;
 /// the work tree. `say` is given the progress, and git's own output.
 pub fn sync(dir: &Path, push: bool, mut say: impl FnMut(&str)) -> Result<()> {
     let git = Git(dir);
-    let Some(common_dir) = git.ask(&["rev-parse", "--git-common-dir"])? else {
-        refuse!(
+    let asked = git.run(&["rev-parse", "--git-common-dir"])?;
+    let [common_dir, objection] =
+        [&asked.stdout, &asked.stderr].map(|bytes| String::from_utf8_lossy(bytes));
+    match super::git_dir(dir) {
+        _ if asked.status.success() => {}
+        // Such as another user's repository that is no `safe.directory`, or a broken configuration.
+        Some(_) => refuse!("git refuses the repository: {}", objection.trim_end()),
+        None => refuse!(
             "{} is not in a git repository; run `git init`, commit, and push to a remote first",
             dir.display()
-        );
-    };
-    let lock_path = dir.join(common_dir).join("felt-sync.lock");
+        ),
+    }
+    let common_dir = dir.join(common_dir.trim_end_matches('\n'));
+    let lock_path = common_dir.join("felt-sync.lock");
     let _lock = match FileLock::acquire_with_mode(&lock_path, PATIENCE, 0o600) {
         Err(error) if error.kind() == ErrorKind::TimedOut => {
             refuse!("another sync has held the lock for two minutes; try again later")
@@ -53,6 +60,8 @@ pub fn sync(dir: &Path, push: bool, mut say: impl FnMut(&str)) -> Result<()> {
     let merge = [
         "merge",
         "--ff",
+        "--no-squash",
+        "--commit",
         "--no-autostash",
         "--no-overwrite-ignore",
         "--no-edit",

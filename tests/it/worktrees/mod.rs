@@ -4,6 +4,7 @@ mod accepting;
 mod cleaning;
 mod making;
 mod reviewing;
+mod users_git;
 
 use e2e::{Daemon, Sandbox, wait_for};
 

@@ -89,6 +89,7 @@ impl Job<'_> {
                     )));
                 }
                 let message = format!("Merge {}\n\n{}", checkout.branch, trailer(&task));
+                let git = git.signing_as_configured()?;
                 git.commit_tree(&tree.id, &[&onto, &tip], &message)?
             };
             // Fibers are committed all the time, and are no reason to check again.

@@ -38,9 +38,7 @@ impl Git<'_> {
                 id,
                 conflicts: (code == 1).then(|| names.collect()),
             }),
-            (Some(129), _) => Err(Error::Worktree(
-                "merging needs git 2.38 or later; upgrade git".to_owned(),
-            )),
+            (Some(129), _) => Err(Error::Worktree(config::oldest::GIT_MERGES.remedy())),
             _ => Err(self.failure(&output)),
         }
     }
@@ -143,7 +141,7 @@ impl Git<'_> {
                 .find(|path| is_in_store(checkout, path))
             {
                 return Err(Error::Worktree(format!(
-                    "the work that it builds on has another version of {path}; `felt sync` on both hosts, and accept it again"
+                    "the work that it builds on has another version of {path}; `felt sync --push` on both hosts, and accept it again"
                 )));
             }
             stores = joined.id;

@@ -22,6 +22,7 @@ pub(crate) struct Git<'a> {
     env: &'a Env,
     dir: &'a Path,
     index: Option<&'a Path>,
+    signs: bool,
 }
 
 /// A command in `dir` that acts on the repository there, whoever started this process.
@@ -57,7 +58,15 @@ impl<'a> Git<'a> {
             env,
             dir,
             index: None,
+            signs: false,
         }
+    }
+
+    /// For commits that go on a branch. `commit-tree` does not heed `commit.gpgSign` by itself.
+    pub(super) fn signing_as_configured(self) -> Result<Self, Error> {
+        let setting = self.ask(&["config", "--type=bool", "commit.gpgSign"])?;
+        let signs = setting.as_deref() == Some("true");
+        Ok(Self { signs, ..self })
     }
 
     /// Runs git to its end, whatever its exit status.
@@ -190,6 +199,7 @@ impl<'a> Git<'a> {
             ]);
         }
         args.extend(["commit-tree", "-m", message, tree]);
+        args.extend(self.signs.then_some("-S"));
         args.extend(parents.iter().flat_map(|parent| ["-p", parent]));
         self.run(&args)
     }

@@ -219,6 +219,7 @@ impl Job<'_> {
                 Some(tip) if git.contains(&tip, &commit)? => {}
                 Some(_) => checkout.clashing.push(commit.clone()),
                 None => {
+                    let git = git.signing_as_configured()?;
                     let joined =
                         git.join(&checkout.start, &commit, &format!("Merge the work of {id}"))?;
                     match joined.conflicts {

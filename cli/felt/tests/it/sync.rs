@@ -86,3 +86,32 @@ fn a_worktree_has_operations_of_its_own() {
     );
     assert_eq!(fiber::git::operation_in_progress(&project.cwd), None);
 }
+
+#[test]
+fn a_repository_that_git_refuses_is_not_taken_for_none() {
+    let project = clones();
+    project.write("here/.git/config", "[broken");
+    project.refuses(&["sync"], "bad config");
+}
+
+#[test]
+fn a_branch_that_is_set_to_squash_is_still_merged() {
+    let project = clones();
+    commit(&project, "../there", &["add", "sail", "Sail"]);
+    project.git("-C ../there push");
+    commit(&project, ".", &["add", "keel", "Keel"]);
+    project.git("config branch.main.mergeOptions --squash");
+    project.ok(&["sync", "--push"]);
+    project.git("merge-base --is-ancestor origin/main HEAD");
+}
+
+/// As git 2.47 leaves it. Most gits in use cannot make such a repository.
+#[test]
+fn a_cherry_pick_is_seen_in_a_repository_that_keeps_its_heads_in_a_reftable() {
+    let project = clones();
+    let operation = || fiber::git::operation_in_progress(&project.cwd);
+    project.write("here/.git/MERGE_MSG", "");
+    assert_eq!(operation(), None);
+    project.write("here/.git/reftable/tables.list", "");
+    assert_eq!(operation(), Some(fiber::git::Operation::CherryPick));
+}
