@@ -182,3 +182,22 @@ fn on_macos_launch_agents_are_loaded_and_pruned() {
         2
     );
 }
+
+/// systemd's TERM also reaches the processes that a unit starts as it stops.
+#[test]
+fn a_shared_tunnel_is_cancelled_though_the_ssh_that_does_so_gets_term() {
+    let sandbox = hub("Darwin");
+    let ssh = r#"case "$*" in
+        -G*) echo controlpath /master ;;
+        *"-S /master -O forward"*) kill -TERM $PPID ;;
+        *"-S /master -O cancel"*) kill -TERM $$; echo > ~/cancelled ;;
+        esac"#;
+    sandbox.write_program("ssh", ssh);
+    shuttle(&sandbox, "tunnels install --write-only b").ok();
+    let file = "home/Library/LaunchAgents/io.shuttle.shuttle-tunnel-b.plist";
+    let job: Value = plist::from_file(sandbox.root().join(file)).unwrap();
+    let words: Vec<String> = serde_json::from_value(job["ProgramArguments"].clone()).unwrap();
+    sandbox.write_program("sleep", "true");
+    sandbox.run(&words[0], &words[1..]).ok();
+    assert_eq!(sandbox.read("home/cancelled"), "\n");
+}

@@ -23,12 +23,16 @@ const OPTIONS: [&str; 7] = [
 /// Asks the user's own connection to carry the tunnel, whenever there is one. `-O` only ever talks
 /// to a control socket, so this cannot log in. The user's configuration is read for that socket's
 /// path alone, lest its other forwards be cancelled with ours.
+///
+/// The forward belongs to that connection, and outlives this job unless it is cancelled. systemd
+/// sends TERM to each process of a stopping unit, those that appear meanwhile too, so the ssh that
+/// cancels it has to ignore TERM.
 const MULTIPLEX: &str = "ssh=$1 host=$2 forward=$3 socket=$4; \
-    ask() { \"$ssh\" -F /dev/null -S \"$master\" -O \"$1\" -L \"$forward\" \"$host\"; }; \
-    trap 'ask cancel; exit 0' TERM INT; \
+    ask() { master=$(\"$ssh\" -G \"$host\" | sed -n 's/^controlpath //p'); \
+    \"$ssh\" -F /dev/null -S \"$master\" -O \"$1\" -L \"$forward\" \"$host\"; }; \
+    trap 'trap \"\" TERM INT; ask cancel; exit 0' TERM INT; \
     while :; do \
     if \"$ssh\" -O check \"$host\" 2>/dev/null; then \
-    master=$(\"$ssh\" -G \"$host\" | sed -n 's/^controlpath //p'); \
     ask forward || { [ -S \"$socket\" ] && rm \"$socket\" && ask forward; }; \
     fi; sleep 30 & wait $!; done";
 
