@@ -109,6 +109,52 @@ fn a_change_to_a_file_is_made_only_once_approved() {
 }
 
 #[test]
+fn a_permission_is_granted_only_once_approved() {
+    let wish = json!({"reason": "to fetch", "permissions": {"network": {"enabled": true}}});
+    let steps = json!([{"tool": "request_permissions", "input": wish}, {"text": "finished"}]);
+    let mut rig = Rig::idle(&[PROMPT, "again"].map(|when| json!({"when": when, "steps": steps})));
+    let config = rig.sandbox.read("home/.codex/config.toml");
+    let config = config.replace(
+        "features = { ",
+        "features = { request_permissions_tool = true, ",
+    );
+    rig.sandbox.write("home/.codex/config.toml", &config);
+    let flags = "-a on-request -s read-only";
+    (rig.sandbox).add_agent(
+        json!({"id": "asking", "cli": "codex", "model": "mock-model", "extra_flags": flags}),
+    );
+    rig.start_server();
+    rig.start_daemon();
+    rig.shuttle("set-agent task asking");
+    rig.shuttle("resume task");
+    let told = || {
+        rig.await_phase("waiting");
+        let log = rig.sandbox.read("mock-requests.jsonl");
+        let last = log.rsplit_once("function_call_output").unwrap().1;
+        last.split(r#""output":"#)
+            .nth(1)
+            .unwrap()
+            .chars()
+            .take(100)
+            .collect::<String>()
+    };
+
+    let first = open_approval(&rig);
+    assert!(rig.shuttle("approve task").contains("(to fetch)"));
+    rig.shuttle(&format!("approve task {first} --decline"));
+    assert!(!told().contains(r#"enabled\":true"#), "{}", told());
+
+    rig.shuttle("reply task again");
+    let second = open_approval(&rig);
+    rig.shuttle(&format!("approve task {second} --for-session"));
+    let granted = told();
+    assert!(
+        granted.contains(r#"enabled\":true"#) && granted.contains("session"),
+        "{granted}"
+    );
+}
+
+#[test]
 fn the_verbs_reach_a_worker_on_another_host() {
     let mut rig = Rig::ready(&[shell(PROMPT, "echo > declined"), shell("again", HOLD)]);
     let mut hub = e2e::Sandbox::new();
