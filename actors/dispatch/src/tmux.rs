@@ -13,7 +13,11 @@ use crate::program;
 
 const TIMEOUT: Duration = Duration::from_secs(5);
 /// The free text comes last, and only after a tab, which tmux escapes in a session's name.
-const PANE_FORMAT: &str = "#{pane_pid} #{pane_id} #{pane_dead} #{session_name}\t#{socket_path}";
+/// tmux-resurrect starts a pane with no command, or with one that prints its `pane_contents`.
+const PANE_FORMAT: &str = "#{pane_pid} #{pane_id} #{pane_dead} \
+    #{?@shuttle-worker,0,#{&&:#{==:#{pane_current_command},#{b:default-shell}},\
+    #{||:#{==:#{pane_start_command},},#{m:*pane_contents*,#{pane_start_command}}}}} \
+    #{session_name}\t#{socket_path}";
 /// How many lines above the screen are kept of a worker's output.
 const HISTORY: &str = "-2000";
 
@@ -25,6 +29,8 @@ pub enum TmuxError {
     Missing,
     #[error("tmux did not answer within {} s; see whether `tmux ls` hangs too", TIMEOUT.as_secs())]
     TimedOut,
+    #[error("tmux: {0}; set TMUX_TMPDIR to a shorter path")]
+    LongSocket(String),
     /// There is no such server, session or pane. That alone does not prove a worker dead.
     #[error("tmux: {0}")]
     Absent(String),
@@ -41,6 +47,8 @@ pub struct SeenPane {
     pub pane_id: String,
     /// Its process has ended, and tmux has kept the screen.
     pub is_dead: bool,
+    /// It is a shell at its prompt, as in a session that a plugin has restored after a reboot.
+    pub is_bare_shell: bool,
     pub socket: PathBuf,
 }
 
@@ -115,7 +123,8 @@ impl<'a> Tmux<'a> {
         let done = self.on_pane(pane.pid, &pane.pane_id, |pane| {
             format!(
                 "rename-session -t {pane} '{name}' ; set-option -p -t {pane} remain-on-exit on ; \
-                 set-option -t {pane} destroy-unattached off ; display-message -p done"
+                 set-option -p -t {pane} @shuttle-worker 1 ; {} ; display-message -p done",
+                outlast_clients(pane)
             )
         });
         match done?.is_empty() {
@@ -150,51 +159,18 @@ impl<'a> Tmux<'a> {
     ) -> Result<SeenPane, TmuxError> {
         // tmux expands formats in a directory, and ends a command at an argument that ends in `;`.
         let cwd = format!("{}/", cwd.to_string_lossy().replace('#', "##"));
-        let target = format!("={name}:");
-        let mut args = Vec::from(
-            [
-                "new-session",
-                "-d",
-                "-P",
-                "-F",
-                PANE_FORMAT,
-                "-x",
-                "120",
-                "-y",
-                "40",
-                "-s",
-                name,
-                "-c",
-                &cwd,
-                "bash",
-                "-l",
-            ]
-            .map(OsString::from),
-        );
+        let new = ["new-session", "-d", "-P", "-F", PANE_FORMAT, "-x", "120"];
+        let rest = ["-y", "40", "-s", name, "-c", &cwd, "bash", "-l"];
+        let mut args: Vec<_> = new.into_iter().chain(rest).map(OsString::from).collect();
         args.push(script.into());
-        args.extend(
-            [
-                ";",
-                "set-option",
-                "-w",
-                "-t",
-                &target,
-                "remain-on-exit",
-                remain_on_exit,
-            ]
-            .map(OsString::from),
+        // The first window, as a hook may have opened another. tmux shows the errors of its
+        // configuration in a mode of the new pane, which would take the worker's keys.
+        let window = format!("={name}:^");
+        let options = format!(
+            "; set-option -w -t {window} remain-on-exit {remain_on_exit} ; {} ; copy-mode -q -t {window}",
+            outlast_clients(&window)
         );
-        args.extend(
-            [
-                ";",
-                "set-option",
-                "-t",
-                &target,
-                "destroy-unattached",
-                "off",
-            ]
-            .map(OsString::from),
-        );
+        args.extend(options.split(' ').map(OsString::from));
         let output = self.run(&args)?;
         output
             .lines()
@@ -205,9 +181,27 @@ impl<'a> Tmux<'a> {
     /// The first pane of every session that is named like a worker's, in one query.
     pub fn worker_panes(&self) -> Result<Vec<SeenPane>, TmuxError> {
         let mut panes = self.panes()?;
-        panes.retain(|pane| pane.session.ends_with(SESSION_SUFFIX));
+        panes.retain(|pane| pane.session.ends_with(SESSION_SUFFIX) && !pane.is_bare_shell);
         panes.dedup_by(|later, first| later.session == first.session);
         Ok(panes)
+    }
+
+    /// Frees a worker's name from a session that holds only a shell, which its user may be in.
+    pub(crate) fn rename_shell(&self, name: &str) -> Result<(), TmuxError> {
+        let is_in_the_way = |pane: &SeenPane| pane.session == name && pane.is_bare_shell;
+        let Some(shell) = self.panes()?.into_iter().find(is_in_the_way) else {
+            return Ok(());
+        };
+        let rename = |pane: &str| format!("rename-session -t {pane} '{name}-{}'", shell.pid);
+        self.on_pane(shell.pid, &shell.pane_id, rename).map(drop)
+    }
+
+    /// Ends the session with exactly this name.
+    pub(crate) fn kill_session(&self, name: &str) -> Result<(), TmuxError> {
+        match self.run(["kill-session", "-t", &format!("={name}")]) {
+            Ok(_) | Err(TmuxError::Absent(_)) => Ok(()),
+            Err(error) => Err(error),
+        }
     }
 
     pub(crate) fn panes(&self) -> Result<Vec<SeenPane>, TmuxError> {
@@ -300,6 +294,7 @@ impl<'a> Tmux<'a> {
         ];
         Err(match message {
             message if message.starts_with("duplicate session") => TmuxError::Duplicate(message),
+            message if message.ends_with("(File name too long)") => TmuxError::LongSocket(message),
             message if absences.iter().any(|absence| message.starts_with(absence)) => {
                 TmuxError::Absent(message)
             }
@@ -309,17 +304,23 @@ impl<'a> Tmux<'a> {
     }
 }
 
+/// Undoes the options that would end a session as soon as nobody is attached.
+fn outlast_clients(target: &str) -> String {
+    format!("set-option -t {target} destroy-unattached off ; set-option -s exit-unattached off")
+}
+
 fn capture_command(pane: &str) -> String {
     format!("capture-pane -p -J -S {HISTORY} -t {pane}")
 }
 
 fn parse_pane(line: &str) -> Option<SeenPane> {
     let (fields, socket) = line.split_once('\t')?;
-    let mut fields = fields.splitn(4, ' ');
+    let mut fields = fields.splitn(5, ' ');
     Some(SeenPane {
         pid: fields.next()?.parse().ok()?,
         pane_id: fields.next()?.to_owned(),
         is_dead: fields.next()? == "1",
+        is_bare_shell: fields.next()? == "1",
         session: fields.next()?.to_owned(),
         socket: socket.into(),
     })

@@ -8,3 +8,4 @@ mod runs;
 #[cfg(target_os = "linux")]
 mod shortages;
 mod stopping;
+mod users_tmux;

@@ -109,7 +109,8 @@ impl Site {
         loop {
             match self.try_launch(locked, &cleared) {
                 Err(Error::Tmux(TmuxError::Duplicate(_))) if attempt < ATTEMPTS => {
-                    self.refuse_if_in_tmux(locked, task)?
+                    self.refuse_if_in_tmux(locked, task)?;
+                    Tmux::new(self.env()).rename_shell(&task.session_name())?;
                 }
                 Err(Error::Tmux(TmuxError::Absent(_))) if attempt < ATTEMPTS => {}
                 other => return other,
