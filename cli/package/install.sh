@@ -61,9 +61,9 @@ remove() {
     if "$bin/shuttle" contract >/dev/null 2>&1; then
         # A second copy must not take down the daemon of the one that is in use.
         if is_in_use shuttle; then
-            attempt shuttle daemon uninstall
-            attempt shuttle daemon stop
-            attempt shuttle mesh setup --undo
+            shuttle uninstall --everything >"$scratch/said" || fail "No program was removed."
+            # The rest of it is about removing the programs.
+            sed '/^$/,$d' "$scratch/said"
         fi
         remove_program shuttle
         rm -f "$bin/shuttle-launch"

@@ -94,7 +94,7 @@ test("an unwell connector on any host gives its cause and remedy", async ({ boar
 
   await page.locator("[data-connector=alerts]").click();
   await expect(page).toHaveURL(/#connectors:cluster:alerts$/);
-  await expect(page.locator("[data-remedy]")).toContainText(/The ingress is off.*mesh\.json on cluster/);
+  await expect(page.locator("[data-remedy]")).toContainText(/The ingress is off.*connector ingress.*on cluster/);
   await page.getByRole("button", { name: "Pause" }).click();
   await expect(page.locator("[data-health]")).toHaveText("Paused");
   expect(peer.shuttle(["connector", "list"])).toContain("paused");

@@ -9,8 +9,11 @@ use crate::connector::{Connector, Setup};
 use crate::http::{Http, is_loopback, parse_url};
 use crate::{ConnectorState, ConnectorStatus, Error, Intake, Kind};
 
-pub const OPEN_THE_INGRESS: &str =
-    r#"Give it an address in mesh.json, such as "ingress": "tcp://127.0.0.1:4001"."#;
+pub fn open_the_ingress(host: &str) -> String {
+    format!(
+        "Run `shuttle connector ingress tcp://127.0.0.1:4001` on {host}, or with another address."
+    )
+}
 
 pub struct Checked {
     /// Who the connector is to its service.

@@ -85,6 +85,8 @@ pub struct ConnectorStatus {
     pub last_error: Option<Incident>,
     /// The last sender who addressed it and is not on its list.
     pub last_refused: Option<Incident>,
+    /// What to do about its state, or about an ingress that it needs and that is off.
+    pub remedy: Option<String>,
 }
 
 impl ConnectorStatus {
@@ -106,7 +108,31 @@ impl ConnectorStatus {
             last_post_at: None,
             last_error: None,
             last_refused: None,
+            remedy: None,
         }
+    }
+
+    pub fn with_remedy(self, has_ingress: bool) -> Self {
+        let Self { name, host, .. } = &self;
+        let remedy = match self.state {
+            ConnectorState::Stopped => Some(format!(
+                "Give it new credentials: run `shuttle connector login {name}` on {host}."
+            )),
+            ConnectorState::Misconfigured => Some(format!(
+                "Mend connectors.json on {host}, or set it up again there with `shuttle connector add`."
+            )),
+            ConnectorState::Failing => Some(format!(
+                "It keeps trying. On {host}, `shuttle connector test {name}` checks its service now."
+            )),
+            ConnectorState::Paused => Some(format!(
+                "Webhooks are refused and replies wait, until `shuttle connector resume {name}`."
+            )),
+            ConnectorState::Elsewhere => None,
+            _ => {
+                (self.takes_webhooks && !has_ingress).then(|| crate::setup::open_the_ingress(host))
+            }
+        };
+        Self { remedy, ..self }
     }
 }
 

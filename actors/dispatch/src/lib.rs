@@ -33,6 +33,7 @@ mod shown_file;
 mod site;
 mod state;
 mod step;
+mod stop_all;
 mod tally;
 mod terminal;
 mod tmux;

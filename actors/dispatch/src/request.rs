@@ -30,7 +30,8 @@ impl Site {
         if !verb.launches_or_kills() {
             return self.write(location, verb).map(|(_, applied)| applied);
         }
-        let key = location.read()?.key;
+        let task = location.read()?;
+        let (verb, key) = (verb.meant_for(&task), task.key);
         let mut locked = match self.records.lock(&key) {
             // A worker's sandbox may not reach the data directory. The daemon sees the close itself.
             Err(Error::Io { .. }) if self.is_own_close(&key, &verb) => {
@@ -247,6 +248,14 @@ impl Site {
     /// Ends the task's worker and writes nothing in its fiber. It is then held until its next verb.
     pub fn kill(&self, location: &Location) -> Result<Option<Run>, Error> {
         let mut locked = self.records.lock(&self.identify(location)?.key)?;
+        self.kill_run(&mut locked, location)
+    }
+
+    pub(crate) fn kill_run(
+        &self,
+        locked: &mut LockedRecord,
+        location: &Location,
+    ) -> Result<Option<Run>, Error> {
         let Some(run) = &mut locked.record.run else {
             return Ok(None);
         };
@@ -254,7 +263,7 @@ impl Site {
         let run = run.clone();
         locked.record.killed = true;
         locked.save()?;
-        self.end(&mut locked, location)?;
+        self.end(locked, location)?;
         Ok(Some(run))
     }
 

@@ -131,7 +131,7 @@ impl Contest {
             ),
             Self::Armed => write!(
                 f,
-                "{host} has it armed as its own; `felt sync` on both hosts settles whose it is."
+                "{host} has it armed as its own; `felt sync --push` on both hosts settles whose it is."
             ),
             Self::Unheard => write!(
                 f,
@@ -140,7 +140,7 @@ impl Contest {
             Self::Awaited => write!(f, "Waiting a moment to hear from {host}."),
             Self::Ahead => write!(
                 f,
-                "It has run on {host} since this copy was synced; `felt sync` on both hosts brings that work here, \
+                "It has run on {host} since this copy was synced; `felt sync --push` on both hosts brings that work here, \
                  or `shuttle resume` starts without it."
             ),
         }

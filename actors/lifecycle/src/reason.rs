@@ -270,7 +270,7 @@ impl fmt::Display for Reason {
             Self::Contested(host, contest) => contest.explain(host, f),
             Self::Undelivered(host) => write!(
                 f,
-                "It is for {host}, which does not have it as its own; `felt sync` here and there delivers it."
+                "It is for {host}, which does not have it as its own; commit it and `felt sync --push` here, then `felt sync` there."
             ),
             Self::Backoff { crashes, .. } => write!(
                 f,

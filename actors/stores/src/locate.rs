@@ -21,7 +21,7 @@ pub struct Location {
 #[derive(Debug, thiserror::Error)]
 pub enum LocateError {
     #[error(
-        "no fiber in the daemon's stores has the id, uid or file {0:?}; if it was made on another host, `felt sync` there and then on this one brings it"
+        "no fiber in the daemon's stores has the id, uid or file {0:?}; if it was made on another host, commit it and `felt sync --push` there, then `felt sync` here"
     )]
     NotFound(String),
     #[error("{name} is the uid of {}; name one by its path, and delete the id line from the copy", ids.join(" and "))]

@@ -43,9 +43,9 @@ type Attempt = (IngressListen, Result<(), String>);
 #[derive(Serialize, ToSchema)]
 pub(crate) struct IngressStatus {
     /// Null while the ingress is off.
-    listen: Option<String>,
+    pub(crate) listen: Option<String>,
     is_listening: bool,
-    error: Option<String>,
+    pub(crate) error: Option<String>,
 }
 
 fn wanted(settings: &Settings) -> Result<Option<IngressListen>, String> {

@@ -20,9 +20,12 @@ pub(super) struct ConnectorList {
 }
 
 fn listing(api: &Api) -> Json<ConnectorList> {
+    let ingress = api.ingress.status();
+    let has_ingress = ingress.listen.is_some() || ingress.error.is_some();
+    let statuses = api.ingress.connectors.statuses().into_iter();
     Json(ConnectorList {
-        ingress: api.ingress.status(),
-        connectors: api.ingress.connectors.statuses(),
+        connectors: statuses.map(|it| it.with_remedy(has_ingress)).collect(),
+        ingress,
     })
 }
 

@@ -153,6 +153,7 @@ fn snapshot(api: &Api) -> Value {
                 .is_none_or(|host| host == settings.host_id)
         })
     };
+    let undelivered = (cards.iter()).filter(|card| matches!(card.reason, Reason::Undelivered(_)));
     let state = DispatchState {
         host: &settings.host_id,
         poll_at: overview.at.as_millisecond(),
@@ -166,7 +167,7 @@ fn snapshot(api: &Api) -> Value {
             .values()
             .map(|worker| running(worker, now))
             .collect(),
-        blocked: own().filter_map(blocked).collect(),
+        blocked: own().chain(undelivered).filter_map(blocked).collect(),
         pending_launch: own().filter_map(parked).collect(),
         orphans: Vec::new(),
         standing_roles: own().filter_map(standing_role).collect(),

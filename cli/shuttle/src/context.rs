@@ -28,7 +28,7 @@ pub(crate) struct Context {
 pub(crate) struct Found {
     pub(crate) location: Location,
     /// Whether it lies outside the store that was asked.
-    is_elsewhere: bool,
+    pub(crate) is_elsewhere: bool,
 }
 
 impl Found {

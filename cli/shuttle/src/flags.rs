@@ -7,6 +7,7 @@ use anyhow::{Context as _, Result};
 use config::Budget;
 use lifecycle::{Axes, Kind, Rules, ScheduleSpec, Surface, Verb, WaitFor};
 
+use crate::arming;
 use crate::context::Context;
 
 /// A fiber that only its owning host may change.
@@ -25,7 +26,7 @@ pub(crate) struct Owned {
 pub(crate) struct NewBlock {
     /// The fiber's id or ULID
     fiber: String,
-    /// The directory that the worker runs in
+    /// The directory that the worker runs in [default: the project that you are in]
     #[arg(long, value_name = "DIR")]
     project_dir: Option<String>,
     /// The agent to run; `shuttle agents` lists them
@@ -93,8 +94,11 @@ impl NewBlock {
         schedule: Option<ScheduleSpec>,
         as_draft: bool,
     ) -> Result<()> {
+        let (found, host) = (context.locate(&self.fiber, false)?, given(&self.host));
+        let needs_dir = !as_draft || kind != Kind::Oneshot;
+        let usual = || arming::usual_dir(context, &found, host.as_deref()).filter(|_| needs_dir);
         let axes = Axes {
-            project_dir: given(&self.project_dir),
+            project_dir: given(&self.project_dir).or_else(usual),
             agent: given(&self.model),
             effort: given(&self.effort),
             chrome: self.chrome.then_some(true),
@@ -102,13 +106,15 @@ impl NewBlock {
         };
         let verb = Verb::Install {
             kind,
-            host: given(&self.host),
+            host,
             axes,
             rules: self.rules.read(context, &self.fiber)?,
             schedule,
             as_draft,
         };
-        context.apply(&self.fiber, verb)
+        let is_first = !context.env.paths().data_dir.join("runs").exists();
+        context.apply_to(&found, verb)?;
+        arming::say_what_follows(context, &found, is_first)
     }
 }
 

@@ -3,6 +3,7 @@
 //! Verbs parse and print. What they do to a task is decided in `lifecycle` and done by `dispatch`.
 
 mod activity;
+mod arming;
 mod browser;
 mod client;
 mod context;
@@ -35,7 +36,7 @@ use crate::context::Context;
 To begin, in a project:
   shuttle up
   felt add fix-login \"Fix the login page\"
-  shuttle install fix-login --project-dir .
+  shuttle install fix-login
 
 Or see it work first, with no API key: shuttle demo"
 )]
@@ -64,8 +65,25 @@ fn command() -> clap::Command {
     Cli::command().mut_subcommands(|verb| verb.mut_args(complete_ids))
 }
 
+/// The help, with the verbs of a first day alone.
+fn first_help() -> clap::builder::StyledStr {
+    let first = "up demo install repeat status attach logs message pause diff accept digest doctor";
+    let all = Cli::command();
+    let examples = all.get_after_help().cloned().unwrap_or_default();
+    all.mut_subcommands(|verb| {
+        let is_first = first.split(' ').any(|name| name == verb.get_name());
+        verb.hide(!is_first)
+    })
+    .after_help(format!("{examples}\n`shuttle --help` lists every command."))
+    .render_help()
+}
+
 fn main() -> ExitCode {
     felt_cli::answer_the_shell(command);
+    if std::env::args_os().len() == 1 {
+        let _ = output::say(first_help());
+        return ExitCode::SUCCESS;
+    }
     let cli = match felt_cli::parse_arguments::<Cli>() {
         Ok(cli) => cli,
         Err(usage) if usage.kind() == ErrorKind::DisplayHelpOnMissingArgumentOrSubcommand => {

@@ -6,7 +6,7 @@ mod limits;
 mod projects;
 
 use serde::{Deserialize, Serialize};
-use serde_json::Value;
+use serde_json::{Map, Value};
 
 pub use self::carriers::{
     ApiUrl, GitRemote, GitSettings, LocalUrl, NatsSettings, ServerUrl, Servers, SettingsPath,
@@ -59,6 +59,22 @@ impl MeshConfig {
             .settle(env)
             .map_err(|cause| FileError::invalid(&path, cause))?;
         Ok(config)
+    }
+
+    /// Sets or removes `ingress`, and keeps the other keys.
+    pub fn save_ingress(env: &Env, address: Option<&IngressListen>) -> Result<(), FileError> {
+        let path = env.paths().mesh_config;
+        let _lock = json_file::lock(&path)?;
+        let text = json_file::read_text(&path)?.filter(|text| !text.trim().is_empty());
+        let mut keys: Map<String, Value> =
+            json_file::parse(&path, text.as_deref().unwrap_or("{}"))?;
+        match address {
+            Some(address) => keys.insert("ingress".to_owned(), address.to_string().into()),
+            None => keys.shift_remove("ingress"),
+        };
+        let document = keys.into();
+        json_file::check_version(&path, &document)?;
+        json_file::write(&path, &document)
     }
 
     /// Stands in for a file that has never been readable, and which may restrict and keep more

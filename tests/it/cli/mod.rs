@@ -2,6 +2,7 @@
 
 mod daemon;
 mod demo;
+mod first_day;
 mod hub;
 mod operation;
 mod reading;
@@ -9,6 +10,7 @@ mod remotes;
 mod settings;
 mod status;
 mod tunnels;
+mod uninstall;
 mod up;
 mod verbs;
 mod workers;

@@ -213,3 +213,32 @@ fn doctor_names_each_fault_with_its_remedy() {
     sandbox.write(sandbox.paths().host_config, "{");
     says("host", "mismatch", "host.json");
 }
+
+#[test]
+fn doctor_names_a_program_that_is_too_old() {
+    let sandbox = Sandbox::new();
+    sandbox.write(
+        sandbox.paths().mesh_config,
+        r#"{"syncthing": {"folder": "~/sync"}}"#,
+    );
+    sandbox.write_task("docs", "open", "agent: codex");
+    for (name, printed, status, remedy) in [
+        ("git", "git version 2.34.1", "healthy", "git to 2.38"),
+        ("tmux", "tmux 3.0a", "partial", "tmux to 3.1"),
+        ("codex", "codex-cli 0.99.0", "partial", "codex to 0.156"),
+        (
+            "syncthing",
+            "syncthing v1.9.0",
+            "healthy",
+            "syncthing to 1.12",
+        ),
+    ] {
+        sandbox.write_program(name, &format!("echo {printed}"));
+        let report = doctor(&sandbox);
+        let found = finding(&report, name);
+        assert!(
+            found["status"] == status && found["remedy"].to_string().contains(remedy),
+            "{found}"
+        );
+    }
+}

@@ -87,7 +87,7 @@ fn bash_completes_verbs_and_fiber_ids() {
 fn every_verb_has_help_and_a_man_page_of_its_own() {
     let sandbox = Sandbox::bare();
     shuttle(&sandbox, "man pages").ok();
-    let help = shuttle(&sandbox, "").ok();
+    let help = shuttle(&sandbox, "--help").ok();
     let listed = help.lines().skip_while(|line| *line != "Commands:").skip(1);
     let verbs = listed
         .filter(|line| !line.starts_with("    "))

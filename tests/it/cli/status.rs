@@ -38,6 +38,9 @@ FIBER  KIND     STATE   NEXT_DUE_AT  AGENT        NOTE
 armed  oneshot  idle    -            claude-opus  It cannot start, as no daemon is running at {}; start one with `shuttle up`.
 away   oneshot  idle    -            pi           It runs on hub.
 draft  pinned   paused  -            claude-opus
+
+Awaiting review: done
+`shuttle diff` shows the work, `shuttle accept` takes it, and `shuttle review` sends it back.
 ",
         sandbox.url()
     );

@@ -135,7 +135,7 @@ fn a_refusal_names_the_fault_and_leaves_the_file_alone() {
     sandbox.add_fiber("new");
     let before = ["new", "release-notes"].map(|id| sandbox.fiber_text(id));
     for (line, said) in [
-        ("install new", "--project-dir"),
+        ("install new --host hub", "--project-dir"),
         ("install new --project-dir nowhere", "project_dir: "),
         (
             "install new --project-dir . -m nobody",
@@ -293,7 +293,11 @@ fn a_switch_may_be_given_a_boolean() {
     let sandbox = Sandbox::new();
     sandbox.add_fiber("release-notes");
     shuttle(&sandbox, "install release-notes --disabled=maybe").fails_with("--disabled");
-    shuttle(&sandbox, "install release-notes --disabled=false").fails_with("project_dir");
+    shuttle(
+        &sandbox,
+        "install release-notes --disabled=false --host far",
+    )
+    .fails_with("project_dir");
     let installed = shuttle(&sandbox, "install release-notes --disabled=true --json=1").json();
     assert_eq!(installed["status"], "open");
     shuttle(

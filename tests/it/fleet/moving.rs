@@ -21,6 +21,7 @@ fn a_move_stops_the_old_worker_before_the_new_one_starts() {
     );
     assert!(!a.is_alive(old.pid));
     a.wait_for_hold("task", "awaits_sync");
+    a.wait_for_reason("task", "felt sync --push");
     assert!(b.starts("task").is_empty());
 
     a.copy_to(&b, "task");

@@ -107,10 +107,10 @@ impl Card {
             Some(false) => (NoticeKind::Finished, "discarded"),
         };
         let text = outcome.unwrap_or("It gives no outcome.").to_owned();
-        let closed_at = fiber
-            .closed_at
-            .map_or(fiber.modified_at, |time| time.timestamp);
-        self.notice_of(host, event, code, text, Some(closed_at))
+        // The file's own time would be that of the last clone or checkout.
+        let closed_at = fiber.closed_at.map(|time| time.timestamp);
+        let at = closed_at.or(self.task().markers().dispatched_at);
+        self.notice_of(host, event, code, text, at)
     }
 
     /// It goes by the record's idleness, so that a worker who is answered soon troubles nobody.

@@ -213,6 +213,18 @@ impl Install {
     }
 }
 
+/// Stops and removes the job of every tunnel, and returns their files.
+pub fn uninstall(env: &Env) -> Result<Vec<PathBuf>, ServiceError> {
+    let manager = Manager::of_this_system(env)?;
+    let remove = |file: PathBuf| {
+        // systemd keeps a link to a unit that is in another directory.
+        let file = file.read_link().unwrap_or(file);
+        manager.uninstall(env, &file).map(|()| file)
+    };
+    let jobs = own_jobs(env, manager, &manager.dir(env));
+    jobs.into_iter().map(remove).collect()
+}
+
 /// A tunnel lends this user's rights on the far host to whoever reaches its near end.
 /// So a port gives way to a socket unless the host is declared to have one user. The result says so.
 fn close_near_end(

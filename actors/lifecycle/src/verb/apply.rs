@@ -326,7 +326,7 @@ fn accept(
     let edits = match block.kind() {
         Kind::Oneshot => {
             return Err(VerbError::WrongState(format!(
-                "{id} is a oneshot; accept its work with `shuttle close {id} --tempered=true`"
+                "{id} is a oneshot that does not await review; `shuttle close {id} --tempered=true` accepts it as it is"
             )));
         }
         _ if task.verdict.is_some() || !(task.is_closed() || task.is_armed()) => {

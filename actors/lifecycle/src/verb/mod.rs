@@ -127,6 +127,17 @@ impl Verb {
         }
     }
 
+    /// Accepting a oneshot that awaits review is closing it with that verdict.
+    pub fn meant_for(self, task: &Task) -> Self {
+        match self {
+            Self::Accept if task.kind() == Kind::Oneshot && task.is_in_review() => Self::Close {
+                verdict: Some(true),
+                kill: false,
+            },
+            other => other,
+        }
+    }
+
     /// Whether it can start or end a worker, and so must not act on a guessed id.
     pub fn launches_or_kills(&self) -> bool {
         self.sets_status() || *self == Self::Handoff

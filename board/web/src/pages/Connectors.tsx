@@ -25,17 +25,16 @@ interface Health {
 
 const KINDS: Record<string, string | undefined> = { mattermost: "Mattermost", telegram: "Telegram", gmail: "Gmail", kaneo: "Kaneo", webhook: "Signed webhook" };
 
-function healthOf({ name, host, state, last_error, takes_webhooks, ingress }: Connector): Health {
-  const fault = (word: string, remedy: string, cause = last_error?.message): Health => ({ word, tone: "amiss", cause, remedy });
-  if (state === "stopped") return fault("Stopped", `Give it new credentials: run \`shuttle connector login ${name}\` on ${host}.`);
-  if (state === "misconfigured") return fault("Misconfigured", `Mend connectors.json on ${host}, or set it up again there with \`shuttle connector add\`.`);
-  if (state === "failing") return fault("Failing", `It keeps trying. On ${host}, \`shuttle connector test ${name}\` checks its service now.`);
-  if (state === "paused") return { word: "Paused", remedy: "Nothing is polled or posted, and webhooks are refused. Replies wait until you resume it." };
+function healthOf({ host, state, last_error, takes_webhooks, ingress, remedy: given }: Connector): Health {
+  const remedy = given ?? undefined;
+  const fault = (word: string, cause = last_error?.message): Health => ({ word, tone: "amiss", cause, remedy });
+  if (state === "stopped") return fault("Stopped");
+  if (state === "misconfigured") return fault("Misconfigured");
+  if (state === "failing") return fault("Failing");
+  if (state === "paused") return { word: "Paused", remedy };
   if (state === "elsewhere") return { word: "Elsewhere", remedy: `It runs on ${host}, which has not told this board of it.` };
-  if (takes_webhooks && ingress.error) return fault("Unreachable", `No webhook reaches it until that is mended on ${host}.`, ingress.error);
-  if (takes_webhooks && !ingress.listen) {
-    return fault("Unreachable", `Give it an address in mesh.json on ${host}, such as \`"ingress": "tcp://127.0.0.1:4001"\`.`, "The ingress is off, so no webhook reaches this connector");
-  }
+  if (takes_webhooks && ingress.error) return { ...fault("Unreachable", ingress.error), remedy: `No webhook reaches it until that is mended on ${host}.` };
+  if (takes_webhooks && !ingress.listen) return fault("Unreachable", "The ingress is off, so no webhook reaches this connector");
   return state === "running" ? { word: "Running", tone: "good" } : { word: state === "starting" ? "Starting" : "Down" };
 }
 

@@ -40,7 +40,8 @@ function OfHost({ origin }: { origin: string }) {
   const trees = value?.worktrees.toSorted((a, b) => b.bytes - a.bytes) ?? [];
   const spare = trees.filter((tree) => !tree.kept_because);
   const dirs = [...new Set([...(useProjects(origin).dirs ?? []), ...cards.flatMap(FACETS.Project)])];
-  const dir = dirs.find((dir) => dir === chosen) ?? dirs[0];
+  // Not every project is a repository, but one with a worktree is.
+  const dir = dirs.find((dir) => dir === chosen) ?? working.flatMap(FACETS.Project)[0] ?? dirs[0];
 
   const clean = async () => {
     setCleaning(true);

@@ -67,7 +67,10 @@ impl CargoInstall {
         })
     }
 
-    pub(crate) fn removal(&self) -> String {
-        format!("cargo uninstall{} felt-cli", self.root_flag)
+    /// Of felt alone, or of all our packages.
+    pub(crate) fn removal(&self, is_of_all: bool) -> String {
+        let names = self.packages.iter().map(|(name, _)| name.as_str());
+        let names = Vec::from_iter(names.filter(|name| is_of_all || *name == "felt-cli"));
+        format!("cargo uninstall{} {}", self.root_flag, names.join(" "))
     }
 }

@@ -19,7 +19,7 @@ mod setup;
 pub mod show;
 mod sync;
 mod tree;
-mod uninstall;
+pub mod uninstall;
 mod unnest;
 mod update;
 

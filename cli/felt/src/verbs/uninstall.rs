@@ -1,3 +1,7 @@
+//! `felt uninstall`, whose steps a program that is built on felt can take too.
+
+use std::path::PathBuf;
+
 use fiber::Result;
 
 use crate::plugin::{self, Harness, skills};
@@ -14,6 +18,27 @@ use crate::{Context, warn};
 pub(crate) struct Args {}
 
 pub(crate) fn run(_: Args, context: &mut Context) -> Result<()> {
+    remove_plugin(context)?;
+    let command = removal(&[own_path()?]);
+    context
+        .out
+        .line(format!("To remove felt itself: {command}"));
+    Ok(())
+}
+
+/// The command that deletes these programs, of which felt is the first.
+pub fn removal(programs: &[PathBuf]) -> String {
+    let paths = programs
+        .iter()
+        .map(|it| quoted(&it.to_string_lossy()).to_string());
+    match programs.first().and_then(|felt| CargoInstall::of(felt)) {
+        Some(cargo) => cargo.removal(programs.len() > 1),
+        None => format!("rm {}", Vec::from_iter(paths).join(" ")),
+    }
+}
+
+/// Takes the plugin and the skills' links from every agent. It warns of one that fails.
+pub fn remove_plugin(context: &mut Context) -> Result<()> {
     let dir = plugin::dir()?;
     let harnesses = Harness::ALL
         .into_iter()
@@ -48,13 +73,5 @@ pub(crate) fn run(_: Args, context: &mut Context) -> Result<()> {
         let _ = dir.parent().map(std::fs::remove_dir);
         context.out.line("No agent has the plugin now");
     }
-    let felt = own_path()?;
-    let command = match CargoInstall::of(&felt) {
-        Some(cargo) => cargo.removal(),
-        None => format!("rm {}", quoted(&felt.to_string_lossy())),
-    };
-    context
-        .out
-        .line(format!("To remove felt itself: {command}"));
     Ok(())
 }

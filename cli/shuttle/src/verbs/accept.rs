@@ -4,7 +4,7 @@ use lifecycle::Verb;
 use crate::context::Context;
 use crate::flags::Owned;
 
-/// Accept the last run of a standing or pinned role
+/// Accept a task that awaits review, or a role's last run
 #[derive(clap::Args)]
 pub(crate) struct Args {
     #[command(flatten)]

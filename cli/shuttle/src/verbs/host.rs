@@ -18,7 +18,10 @@ pub(crate) struct Args {
 #[derive(clap::Subcommand)]
 enum Action {
     /// Save the host's id, so that it no longer follows the host name
-    Seed,
+    Seed {
+        /// Another id, as for the second of two machines with one name
+        id: Option<String>,
+    },
     /// Say who shares this machine: single-user, shared-multi-user or exposed
     Class { class: HostClass },
     /// Exit 1 if another user holds the daemon's port
@@ -29,12 +32,19 @@ pub(crate) fn run(args: Args, context: &Context) -> Result<()> {
     let (env, paths) = (&context.env, context.env.paths());
     match args.action {
         None => {}
-        Some(Action::Seed) => {
-            let id = config::host_id(env)?;
+        Some(Action::Seed { id }) => {
+            let old = config::host_id(env)?;
+            let id = id.unwrap_or_else(|| old.clone());
             if !config::is_valid_host_id(&id) {
                 bail!(
-                    "{id:?} cannot be a host id; set SHUTTLE_HOST to at most 64 letters, digits, dots and dashes"
+                    "{id:?} cannot be a host id; give at most 64 letters, digits, dots and dashes"
                 );
+            } else if id != old && env.get("SHUTTLE_HOST").is_some() {
+                bail!("SHUTTLE_HOST makes this host {old}; unset it first");
+            } else if id != old {
+                output::note(format_args!(
+                    "Tasks that name {old} are no longer this host's. A running daemon keeps that id until `shuttle daemon stop` and `shuttle up`."
+                ));
             }
             paths.create_data_dir()?;
             config::save_host_id(env, &id)?;

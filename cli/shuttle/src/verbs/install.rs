@@ -9,7 +9,7 @@ use crate::flags::NewBlock;
 pub(crate) struct Args {
     #[command(flatten)]
     block: NewBlock,
-    /// Leave it as a draft, which needs no --project-dir yet
+    /// Leave it as a draft
     #[arg(long)]
     disabled: bool,
 }

@@ -32,7 +32,7 @@ pub(crate) fn run(args: Args, context: &Context) -> Result<()> {
         require_absolute(dir, &host)?;
     }
     let next = format!(
-        "{host} takes it up when its copy of the store has this change; `felt sync` on the old host, then there."
+        "{host} takes it up when its copy of the store has this change; commit it and `felt sync --push` on the old host, then `felt sync` there."
     );
     context.apply_on_owner(&args.fiber, Verb::Move { host, project_dir })?;
     output::note(next);

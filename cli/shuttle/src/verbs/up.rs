@@ -4,6 +4,7 @@ use fiber::Store;
 use serde_json::json;
 use stores::Settings;
 
+use super::doctor;
 use crate::context::{Context, Registered, cwd};
 use crate::daemon::background;
 use crate::{browser, output};
@@ -56,6 +57,14 @@ pub(crate) fn run(args: Args, context: &Context) -> Result<()> {
             env.paths().log.display()
         )
     }));
+    if !started
+        && let Some((_, how)) = doctor::difference(&client.get("/version")?.success()?, &settings)
+    {
+        output::warn(format_args!(
+            "the daemon is out of date: {how}. {}",
+            doctor::RESTART
+        ));
+    }
     client.post("/quarantine/release", &json!({}))?.success()?;
 
     let url = client.board_url();
@@ -67,7 +76,7 @@ pub(crate) fn run(args: Args, context: &Context) -> Result<()> {
         ),
     });
     if is_new {
-        lines.push("\nGive an agent a task:\n  felt add fix-login \"Fix the login page\"\n  shuttle install fix-login --project-dir .".to_owned());
+        lines.push("\nGive an agent a task:\n  felt add fix-login \"Fix the login page\"\n  shuttle install fix-login".to_owned());
     }
     if let Some(url) = url.as_ref().filter(|_| !args.no_open) {
         browser::open(env, url);

@@ -123,7 +123,7 @@ pub(super) fn note_a_closed_ingress(env: &Env, intake: Intake) {
     if intake == Intake::Webhook && IngressListen::in_force(env, in_file.as_ref()) == Ok(None) {
         output::note(format_args!(
             "No webhook can arrive while the ingress is off. {}",
-            setup::OPEN_THE_INGRESS
+            setup::open_the_ingress("this host")
         ));
     }
 }

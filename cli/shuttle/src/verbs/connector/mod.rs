@@ -3,6 +3,8 @@ mod consent;
 mod credentials;
 
 use anyhow::Result;
+use config::MeshConfig;
+use config::mesh::IngressListen;
 use connectors::{ConnectorDelivery, ConnectorStatus, setup};
 use serde::Deserialize;
 use serde_json::{from_value, json};
@@ -52,6 +54,11 @@ enum Action {
     /// Remove a connector and its credentials
     #[command(visible_alias = "remove")]
     Rm { name: String },
+    /// Say where webhooks arrive
+    Ingress {
+        /// tcp://IP:PORT, unix:///PATH or off
+        address: String,
+    },
 }
 
 /// What `/connectors` answers.
@@ -97,6 +104,15 @@ pub(crate) fn run(args: Args, context: &Context) -> Result<()> {
         Action::Resume { name } => {
             setup::pause(env, &name, false)?;
             format!("Resumed {name}")
+        }
+        Action::Ingress { address } if address == "off" => {
+            MeshConfig::save_ingress(env, None)?;
+            "Removed the ingress from mesh.json".to_owned()
+        }
+        Action::Ingress { address } => {
+            let address = IngressListen::try_from(address).map_err(anyhow::Error::msg)?;
+            MeshConfig::save_ingress(env, Some(&address))?;
+            format!("Set the ingress to {address}")
         }
         Action::Rm { name } => {
             setup::remove(env, &name)?;

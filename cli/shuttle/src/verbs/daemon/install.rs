@@ -119,7 +119,7 @@ pub(super) fn install(args: Args, context: &Context) -> Result<()> {
     Ok(())
 }
 
-pub(super) fn uninstall(label: &str, context: &Context) -> Result<()> {
+pub(crate) fn uninstall(label: &str, context: &Context) -> Result<()> {
     let manager = Manager::of_this_system(&context.env)?;
     let file = Some(manager.file(&context.env, label)?).filter(|file| file.exists());
     if let Some(file) = &file {

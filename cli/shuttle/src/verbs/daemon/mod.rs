@@ -4,6 +4,7 @@ use anyhow::{Result, bail};
 use fleet::service::DAEMON_LABEL;
 use serde_json::json;
 
+pub(super) use self::install::uninstall;
 use crate::client::Down;
 use crate::context::Context;
 use crate::daemon::{self, background, keeper, lock};
@@ -93,7 +94,7 @@ pub(crate) fn run(args: Args, context: &Context) -> Result<()> {
             context.show(&json!({"started": started}), text)
         }
         Action::Install(args) => install::install(args, context),
-        Action::Uninstall { label } => install::uninstall(&label, context),
+        Action::Uninstall { label } => uninstall(&label, context),
         Action::Stop => match lock::stop(&paths)? {
             Some(pid) => context.show(
                 &json!({"stopped": true, "pid": pid}),

@@ -25,11 +25,11 @@ pub(super) fn check(context: &Context, findings: &mut Findings) {
     ) {
         (Some(error), ..) => findings.error("ingress", Status::Partial, error),
         (_, Some(listen), _) => findings.well("ingress", format!("on {listen}")),
-        (_, None, Some(ConnectorStatus { name, .. })) => findings.fault(
+        (_, None, Some(ConnectorStatus { name, host, .. })) => findings.fault(
             "ingress",
             Status::Partial,
             format!("it is off, so no webhook reaches {name}"),
-            setup::OPEN_THE_INGRESS,
+            &setup::open_the_ingress(host),
         ),
         (_, None, None) => {}
     }
@@ -39,25 +39,15 @@ pub(super) fn check(context: &Context, findings: &mut Findings) {
 fn check_one(status: &ConnectorStatus, findings: &mut Findings) {
     let ConnectorStatus { name, state, .. } = status;
     let cause = status.last_error.as_ref().map_or("", |it| &it.message);
-    let mut fault = |remedy: String| {
-        let message = format!("{name} is {state}: {cause}");
-        findings.fault(CHECK, Status::Partial, message, &remedy);
-    };
+    let (message, remedy) = (format!("{name} is {state}"), status.remedy.as_deref());
     match state {
-        ConnectorState::Stopped => fault(format!(
-            "Give it new credentials with `shuttle connector login {name}`."
-        )),
-        ConnectorState::Misconfigured => fault(format!(
-            "Mend connectors.json, or set {name} up again with `shuttle connector add`."
-        )),
-        ConnectorState::Failing => fault(format!(
-            "It keeps trying. `shuttle connector test {name}` checks its service now."
-        )),
-        ConnectorState::Paused => findings.advise(
+        ConnectorState::Paused => findings.add(CHECK, Status::Healthy, message, remedy),
+        _ if state.is_faulty() => findings.add(
             CHECK,
-            format!("{name} is paused"),
-            &format!("`shuttle connector resume {name}` starts it."),
+            Status::Partial,
+            format!("{message}: {cause}"),
+            remedy,
         ),
-        _ => findings.well(CHECK, format!("{name} is {state}")),
+        _ => findings.well(CHECK, message),
     }
 }

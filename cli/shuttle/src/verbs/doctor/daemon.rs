@@ -7,8 +7,9 @@ use stores::Settings;
 use super::{Findings, Status};
 use crate::client::Down;
 use crate::context::Context;
+use crate::remote::items;
 
-const RESTART: &str = "Run `shuttle daemon start --force --background`; workers run on.";
+pub(crate) const RESTART: &str = "Run `shuttle daemon start --force --background`; workers run on.";
 
 /// Returns the report's `daemon` object.
 pub(super) fn check(context: &Context, settings: &Settings, findings: &mut Findings) -> Value {
@@ -29,6 +30,7 @@ pub(super) fn check(context: &Context, settings: &Settings, findings: &mut Findi
         ask("/state")
             .iter()
             .for_each(|state| check_state(state, findings));
+        check_peers(&ask("/fleet").unwrap_or_default(), findings);
     }
     check_service(context, findings);
     let contract = &version["contract"]["expected"];
@@ -55,6 +57,14 @@ fn compare(version: &Value, settings: &Settings, findings: &mut Findings) {
             "Try again in a moment.",
         );
     }
+    match difference(version, settings) {
+        Some((status, message)) => findings.fault("daemon", status, message, RESTART),
+        None => findings.well("daemon", format!("running, as process {}", version["pid"])),
+    }
+}
+
+/// How the running daemon differs from one that this command would start.
+pub(crate) fn difference(version: &Value, settings: &Settings) -> Option<(Status, String)> {
     let facts = [
         (
             "contract",
@@ -81,19 +91,18 @@ fn compare(version: &Value, settings: &Settings, findings: &mut Findings) {
             json!(env!("CARGO_PKG_VERSION")),
         ),
     ];
-    match facts
-        .iter()
-        .find(|(_, _, running, wanted)| *running != wanted)
-    {
-        Some((what, status, running, wanted)) => {
-            findings.fault(
-                "daemon",
-                *status,
-                format!("it runs with {what} {running}, and this command has {wanted}"),
-                RESTART,
-            );
-        }
-        None => findings.well("daemon", format!("running, as process {}", version["pid"])),
+    let mut facts = facts.into_iter();
+    let (what, status, running, wanted) = facts.find(|(.., running, wanted)| *running != wanted)?;
+    let message = format!("it runs with {what} {running}, and this command has {wanted}");
+    Some((status, message))
+}
+
+fn check_peers(fleet: &Value, findings: &mut Findings) {
+    let away = items(&fleet["remotes"]).filter(|remote| remote["health"]["stale"] == true);
+    let names: Vec<_> = away.filter_map(|remote| remote["name"].as_str()).collect();
+    if !names.is_empty() {
+        let message = format!("out of reach: {}", names.join(", "));
+        findings.advise("fleet", message, "`shuttle fleet` says why.");
     }
 }
 
@@ -149,7 +158,10 @@ fn check_service(context: &Context, findings: &mut Findings) {
         None => findings.advise(
             "service",
             "nothing starts the daemon after a reboot",
-            "Run `shuttle daemon install`.",
+            match manager.is_running(env) {
+                true => "Run `shuttle daemon install`.",
+                false => "With no systemd user session, `shuttle daemon install` cannot help; put `shuttle daemon start --keep-alive` in your crontab, under `@reboot`.",
+            },
         ),
         Some(file) => match manager.advice(env) {
             Some(advice) => findings.advise("service", file.display(), advice),

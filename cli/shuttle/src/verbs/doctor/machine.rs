@@ -6,21 +6,17 @@ use std::os::unix::fs::MetadataExt;
 use config::{Env, HostClass, Listen};
 use dispatch::{Tmux, program};
 use fleet::GatePolicy;
+use harness::Harness;
 use serde_json::{Value, json};
 use stores::{Index, Settings};
 
-use super::{Findings, Status};
+use super::{Findings, Status, versions};
 
 /// Returns what is known of the tmux server.
 pub(super) fn check_programs(env: &Env, findings: &mut Findings) -> Value {
     let panes = Tmux::new(env).worker_panes();
     match &panes {
-        Ok(_) => findings.well(
-            "tmux",
-            program::run(env, "tmux", &["-V"])
-                .unwrap_or_default()
-                .trim(),
-        ),
+        Ok(_) => versions::check(env, "tmux", findings),
         Err(error) => findings.error("tmux", Status::Missing, error),
     }
     for (name, purpose) in [
@@ -36,6 +32,7 @@ pub(super) fn check_programs(env: &Env, findings: &mut Findings) -> Value {
             );
         }
     }
+    versions::check(env, "git", findings);
     let beside = std::env::current_exe()
         .ok()
         .map(|exe| exe.with_file_name("felt"))
@@ -43,7 +40,7 @@ pub(super) fn check_programs(env: &Env, findings: &mut Findings) -> Value {
     let felt = beside.or_else(|| program::find(env, "felt"));
     match felt.and_then(|felt| program::run(env, &felt.to_string_lossy(), &["--version"]).ok()) {
         Some(version) if version.trim().ends_with(env!("CARGO_PKG_VERSION")) => {
-            findings.well("felt", version.trim())
+            findings.well("felt", env!("CARGO_PKG_VERSION"))
         }
         found => {
             let (status, message) = found.map_or(
@@ -198,11 +195,17 @@ pub(super) fn check_settings(settings: &Settings, findings: &mut Findings) {
     if names.is_empty() {
         names.insert(None);
     }
+    let mut harnesses = BTreeSet::new();
     // A name that does not resolve is its fiber's fault, and shows as that.
     for agent in names
         .into_iter()
         .filter_map(|name| settings.agents.resolve(name, None, false).ok())
     {
+        // Any other wrapper may run another copy, or take the flag for a prompt.
+        let harness = Harness::of(&agent);
+        if harness != Harness::Program && agent.wrapper.trim() == harness.cli() {
+            harnesses.insert(harness.cli());
+        }
         match dispatch::check_wrapper(&settings.env, &agent, settings.env.home()) {
             Ok(()) => findings.well("agents", agent.id),
             Err(refusal) => findings.fault(
@@ -212,5 +215,8 @@ pub(super) fn check_settings(settings: &Settings, findings: &mut Findings) {
                 "`shuttle agents` lists the others.",
             ),
         }
+    }
+    for name in harnesses {
+        versions::check(&settings.env, name, findings);
     }
 }

@@ -2,12 +2,14 @@ mod connectors;
 mod daemon;
 mod machine;
 mod tailnet;
+mod versions;
 
 use anyhow::Result;
 use serde::Serialize;
 use serde_json::{Value, json};
 use stores::Settings;
 
+pub(super) use self::daemon::{RESTART, difference};
 use crate::context::Context;
 use crate::{Exit, output};
 
@@ -20,7 +22,7 @@ pub(crate) struct Args {}
 /// From best to worst.
 #[derive(Clone, Copy, PartialEq, Eq, PartialOrd, Ord, Serialize)]
 #[serde(rename_all = "lowercase")]
-enum Status {
+pub(super) enum Status {
     Healthy,
     Missing,
     Partial,
@@ -110,6 +112,7 @@ pub(crate) fn run(Args {}: Args, context: &Context) -> Result<()> {
             tailnet::check_route(&settings, &mut findings);
             tailnet::check_tunnels(&settings, &mut findings);
             machine::check_settings(&settings, &mut findings);
+            versions::check_carriers(&settings.env, &mut findings);
             daemon = daemon::check(context, &settings, &mut findings);
             connectors::check(context, &mut findings);
             host = json!({"id": settings.host_id, "class": settings.host.class, "listen": settings.host.listen});

@@ -47,6 +47,9 @@ pub(super) fn check_discovery(version: &Value, settings: &Settings, findings: &m
     let Ok(report) = Discovery::deserialize(&version["discovery"]) else {
         return;
     };
+    if let Some(version) = &report.tailscale_version {
+        super::versions::judge("tailscale", version, findings);
+    }
     let cause = report.error.as_deref().unwrap_or_default();
     let is_relied_on = matches!(settings.remotes.https_route, HttpsRoute::Tailscale(_));
     match report.state {

@@ -15,6 +15,7 @@ mod trace;
 
 use anyhow::Result;
 
+pub(super) use self::setup::undo_setup;
 use crate::context::Context;
 
 /// Look after messaging among agents and hosts

@@ -63,6 +63,11 @@ pub(crate) fn run(args: Args, context: &Context) -> Result<()> {
     Ok(())
 }
 
+pub(crate) fn undo_setup(context: &Context) -> Result<()> {
+    let (programs, undo) = (Vec::new(), true);
+    run(Args { programs, undo }, context)
+}
+
 impl Program {
     fn name(self) -> &'static str {
         match self {

@@ -12,11 +12,12 @@ use lifecycle::{Ending, Reason};
 use serde_json::Value;
 use stores::Index;
 
-use self::row::{Daemon, Row};
+use self::row::{Daemon, REVIEWING, Row};
 use crate::context::Context;
 use crate::output;
 
 const WATCH_INTERVAL: Duration = Duration::from_secs(1);
+const REVIEWS_NAMED: usize = 5;
 
 /// Show where each task stands, and why one is not running
 #[derive(clap::Args)]
@@ -70,12 +71,14 @@ fn all(args: &Args, context: &Context) -> Result<Report> {
     let site = context.site()?;
     let overview = site.survey(Index::read(&context.listed_stores(site.settings())?))?;
     let daemon = Daemon::ask(context, site.settings());
-    let is_shown = |reason: &Reason| match reason {
+    let is_shown = |card: &&Card| match card.reason {
         Reason::Unmanaged => false,
-        Reason::Closed => args.closed || context.json,
+        Reason::Closed | Reason::Elsewhere(_) if card.task().is_closed() => {
+            args.closed || context.json
+        }
         _ => true,
     };
-    let cards = overview.cards.iter().filter(|card| is_shown(&card.reason));
+    let cards = overview.cards.iter().filter(is_shown);
     let mut rows: Vec<_> = cards
         .map(|card| Row::new(card, &overview, &daemon))
         .collect();
@@ -137,7 +140,24 @@ fn all(args: &Args, context: &Context) -> Result<Report> {
         }
         _ => output::table(std::iter::once(header).chain(rows.iter().map(Row::cells))),
     };
+    let reviews = awaiting_review(&overview).filter(|_| only.is_none() && !args.closed);
+    let text = text + &reviews.unwrap_or_default();
     Ok((serde_json::to_value(&rows)?, text, problems))
+}
+
+/// The table leaves these out with the other closed tasks, though they wait for the user.
+fn awaiting_review(overview: &Overview) -> Option<String> {
+    let waiting = (overview.cards.iter())
+        .filter(|card| card.reason == Reason::Closed && card.task().is_in_review());
+    let mut names: Vec<_> = waiting.map(|card| card.task().id.as_str()).collect();
+    let more = match names.len() {
+        0 => return None,
+        1..=REVIEWS_NAMED => String::new(),
+        count => format!(" and {} more", count - REVIEWS_NAMED),
+    };
+    names.truncate(REVIEWS_NAMED);
+    let names = names.join(", ");
+    Some(format!("\n\nAwaiting review: {names}{more}\n{REVIEWING}"))
 }
 
 /// A worker with no card may only be in a store that is not listed, so its file is asked too.

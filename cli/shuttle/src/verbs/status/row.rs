@@ -12,6 +12,9 @@ use stores::Settings;
 
 use crate::context::{Context, Registered};
 
+pub(super) const REVIEWING: &str =
+    "`shuttle diff` shows the work, `shuttle accept` takes it, and `shuttle review` sends it back.";
+
 pub(super) struct Daemon<'a> {
     /// Its `/state`, or why that cannot be had.
     state: Result<Value, String>,
@@ -53,7 +56,10 @@ impl<'a> Daemon<'a> {
         // What other hosts say comes before these, and only the daemon hears it.
         if matches!(
             card.reason,
-            Reason::ForeignRun(_) | Reason::AwaitsDispatch | Reason::Prerequisite(..)
+            Reason::ForeignRun(_)
+                | Reason::Elsewhere(_)
+                | Reason::AwaitsDispatch
+                | Reason::Prerequisite(..)
         ) {
             return blocked;
         }
@@ -145,8 +151,13 @@ impl Row {
                 card.reason,
                 Reason::Elsewhere(_) | Reason::Finishing | Reason::Worktree(_) | Reason::Stalled(_)
             );
-        let (reason_code, reason) =
-            obstacle.unwrap_or_else(|| (card.reason.code(), card.reason.to_string()));
+        let words = match card.reason {
+            Reason::Closed if task.is_in_review() => {
+                format!("Closed; it awaits review. {REVIEWING}")
+            }
+            _ => card.reason.to_string(),
+        };
+        let (reason_code, reason) = obstacle.unwrap_or((card.reason.code(), words));
         let state_of =
             |worker: &std::sync::Arc<_>| crate::activity::of(worker, daemon.state.as_ref().ok());
         let activity = card.worker.as_ref().map(state_of).unwrap_or_default();

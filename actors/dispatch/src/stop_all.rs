@@ -1,0 +1,41 @@
+//! Ending all that runs on this host, for a user who is removing shuttle from it.
+
+use crate::site::location_of;
+use crate::{Error, Site, Tmux};
+
+/// Opened by `shuttle-launch`.
+const LOG_SESSION: &str = "shuttle-daemon";
+
+impl Site {
+    /// The fibers that may have a worker, and the sessions that belong to none.
+    pub fn everything_running(&self) -> Result<Vec<String>, Error> {
+        let mut names = Vec::new();
+        for key in self.records.keys()? {
+            let run = self.records.read(&key).unwrap_or_default().run;
+            let run = run.filter(|run| self.liveness(&key, run) != lifecycle::Liveness::Dead);
+            names.extend(run.map(|run| run.fiber_id));
+        }
+        let others = self.unassigned().sessions.into_iter();
+        names.extend(others.filter_map(|it| it.run.tmux_session().map(str::to_owned)));
+        Ok(names)
+    }
+
+    /// A task whose worker is stopped is held until its next verb, as after [`Site::kill`].
+    pub fn stop_everything(&self) -> Result<(), Error> {
+        for key in self.records.keys()? {
+            let Some(run) = self.records.read(&key).unwrap_or_default().run else {
+                continue;
+            };
+            self.kill_run(&mut self.records.lock(&key)?, &location_of(&run))?;
+        }
+        for session in self.unassigned().sessions {
+            if let Some((pane, process)) = session.run.pane().zip(session.run.process()) {
+                Tmux::holding(self.env(), pane).kill(process.pid, &process.pane_id)?;
+            }
+        }
+        match Tmux::new(self.env()).kill_session(LOG_SESSION) {
+            Ok(()) | Err(crate::TmuxError::Missing) => Ok(()),
+            Err(error) => Err(error.into()),
+        }
+    }
+}
