@@ -5,7 +5,7 @@ use std::io::{BufRead, BufReader, Write};
 use std::net::TcpStream;
 use std::time::{Duration, Instant};
 
-use e2e::{Sandbox, wait_until};
+use e2e::{Daemon, Sandbox, wait_until};
 use nix::sys::signal::{Signal, kill};
 use nix::sys::stat::Mode;
 use nix::unistd::{Pid, mkfifo};
@@ -358,14 +358,7 @@ pub(crate) fn measure_idle(spec: &Spec) {
     let before = cpu_seconds(&rig.sandbox, &pid);
     std::thread::sleep(Duration::from_secs(60));
     let cpu = cpu_seconds(&rig.sandbox, &pid) - before;
-    let memory = rig
-        .sandbox
-        .run("ps", ["-o", "rss=", "-p", &pid])
-        .ok()
-        .trim()
-        .parse::<f64>()
-        .expect("a size")
-        / 1024.0;
+    let memory = resident_mib(&rig.sandbox, &daemon);
     row(
         "Resident memory",
         &format!("{memory:.1} MiB"),
@@ -380,6 +373,11 @@ pub(crate) fn measure_idle(spec: &Spec) {
         "0.1 s",
         Some(cpu <= 0.1),
     );
+}
+
+pub(crate) fn resident_mib(sandbox: &Sandbox, daemon: &Daemon) -> f64 {
+    let kib = sandbox.run("ps", ["-o", "rss=", "-p", &daemon.pid().to_string()]);
+    kib.ok().trim().parse::<f64>().expect("a size") / 1024.0
 }
 
 /// With that of the programs that it has run, on Linux.

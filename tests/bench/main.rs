@@ -7,6 +7,7 @@ mod hot_code;
 mod mesh;
 mod messages;
 mod store;
+mod survey;
 mod table;
 mod webhooks;
 
@@ -31,6 +32,8 @@ struct Args {
     /// Measure nothing, and list here the functions that every daemon runs
     #[arg(long, value_name = "FILE")]
     hot_code: Option<PathBuf>,
+    #[command(flatten)]
+    survey: survey::Options,
 }
 
 #[derive(Clone, Copy, PartialEq, ValueEnum)]
@@ -45,6 +48,8 @@ enum Table {
     Webhooks,
     /// Starts NATS, Syncthing and 50 daemons
     Mesh,
+    /// Every verb, route and tool, at up to ten times --fibers. Takes minutes
+    Survey,
 }
 
 fn main() {
@@ -65,6 +70,7 @@ fn main() {
             Table::Messages => messages::measure(args.messages),
             Table::Webhooks => webhooks::measure(),
             Table::Mesh => mesh::measure(&args.mesh),
+            Table::Survey => survey::measure(&args.store, &args.survey),
             Table::Idle => daemon::measure_idle(&args.store),
         }
     }

@@ -11,7 +11,7 @@ use crate::table::{Floor, heading, median, row};
 
 pub(crate) const RUNS: usize = 301;
 pub(crate) const SENDERS: usize = 50;
-const PAGE: usize = 200;
+pub(crate) const PAGE: usize = 200;
 pub(crate) const BODY: &str =
     "The parser is merged. I am on the formatter next; tell me if you touch its tests.";
 /// The most that a figure may grow by and still count as the same.
@@ -93,8 +93,9 @@ fn newest_page(reader: &mut Mcp) -> Duration {
     timed(|| drop(reader.call("read_room", json!({"room": "log", "limit": PAGE}))))
 }
 
-/// Copies a post and a delivered message until the ledger holds `count` more. The daemon must be down.
-fn fill(sandbox: &Sandbox, count: usize) {
+/// Copies a post and a delivered message until the ledger holds `count` more, and any finding for every twentieth.
+/// The daemon must be down.
+pub(crate) fn fill(sandbox: &Sandbox, count: usize) {
     let db = Connection::open(sandbox.paths().mesh_dir.join("ledger.db")).expect("open the ledger");
     let copies = |class: &str, first: usize| {
         format!(
@@ -106,8 +107,9 @@ fn fill(sandbox: &Sandbox, count: usize) {
     let sql = format!(
         "PRAGMA cache_size = -500000; BEGIN; {} {}
         INSERT OR IGNORE INTO deliveries (message, mailbox, state, updated_at) SELECT n, recipient, 'delivered', stored_at FROM messages WHERE class = 'dm';
-        INSERT INTO log SELECT seq + (SELECT max(position) FROM log), id, envelope FROM messages WHERE class = 'room' AND seq > {PAGE};
-        UPDATE rooms SET last_seq = last_seq + {count} / 2; COMMIT",
+        INSERT INTO log SELECT NULL, id, envelope FROM messages WHERE recipient = '#log' AND seq > {PAGE};
+        INSERT INTO fleet_entries SELECT NULL, project, kind, target || messages.n, entry FROM fleet_entries, messages WHERE messages.n % 20 = 0;
+        UPDATE rooms SET last_seq = last_seq + {count} / 2 WHERE name = 'log'; COMMIT",
         copies("dm", 0),
         copies("room", count),
     );

@@ -59,6 +59,10 @@ pub(crate) struct Written {
 }
 
 impl Spec {
+    pub(crate) fn with_fibers(&self, fibers: usize) -> Self {
+        Self { fibers, ..*self }
+    }
+
     pub(crate) fn write(&self, sandbox: &Sandbox) -> Written {
         let mut writer = Writer {
             rng: Rng::with_seed(self.seed),
