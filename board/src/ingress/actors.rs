@@ -63,11 +63,7 @@ async fn send(State(mesh): State<Mesh>, request: Request) -> Result<Response, Ap
     if let Err(error) = mesh.bearer(token.clone()).await {
         return Ok(refusal(error));
     }
-    let reading = tokio::time::timeout(SEND_TIME, read_at_most(request, SEND_LIMIT, "32 MB"));
-    let body = reading.await.map_err(|_| {
-        let reason = format_args!("the body took more than {SEND_TIME:?}");
-        ApiError::new(StatusCode::REQUEST_TIMEOUT, "timeout", reason)
-    })??;
+    let body = read_at_most(request, SEND_LIMIT, "32 MB", SEND_TIME).await?;
     let draft = serde_json::from_slice(&body).map_err(ApiError::bad_request)?;
     Ok(answer(mesh.send_as_actor(token, draft).await))
 }
