@@ -107,7 +107,9 @@ impl FromStr for Address {
                 "{text:?} is not an address; write name@host, #room, fiber:ID or shuttle://HOST/HARNESS/ID"
             ))
         };
-        if text.len() > ADDRESS_LIMIT {
+        // A bare id is written back with its prefix, and must then still be readable.
+        let prefix = if text.starts_with("fiber:") { "" } else { "fiber:" };
+        if prefix.len() + text.len() > ADDRESS_LIMIT {
             return Err(Code::InvalidAddress
                 .because(format!("an address holds {ADDRESS_LIMIT} bytes at most")));
         }
