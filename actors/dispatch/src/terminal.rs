@@ -130,7 +130,8 @@ impl Terminal {
 
     /// A pane that was left scrolled back would give them to its copy mode, which no viewer sees.
     pub fn type_keys(&mut self, bytes: &[u8]) {
-        self.send(&format!("copy-mode -q -t {}", self.pane()));
+        self.mode
+            .send(&format!("copy-mode -q -t {}", self.mode.pane()));
         for chunk in bytes.chunks(KEYS_PER_COMMAND) {
             let keys: String = chunk.iter().map(|byte| format!(" {byte:x}")).collect();
             self.mode

@@ -108,7 +108,11 @@ impl FromStr for Address {
             ))
         };
         // A bare id is written back with its prefix, and must then still be readable.
-        let prefix = if text.starts_with("fiber:") { "" } else { "fiber:" };
+        let prefix = if text.starts_with("fiber:") {
+            ""
+        } else {
+            "fiber:"
+        };
         if prefix.len() + text.len() > ADDRESS_LIMIT {
             return Err(Code::InvalidAddress
                 .because(format!("an address holds {ADDRESS_LIMIT} bytes at most")));

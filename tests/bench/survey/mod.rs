@@ -48,7 +48,11 @@ impl Row {
         let steps = [
             (0, 1, has_fibers.then_some(fibers as f64 / SMALL as f64)),
             (1, 2, has_fibers.then_some(10.0)),
-            (0, 3, (self.scope != Scope::Nothing).then_some(YEAR as f64 / WEEK as f64)),
+            (
+                0,
+                3,
+                (self.scope != Scope::Nothing).then_some(YEAR as f64 / WEEK as f64),
+            ),
         ];
         steps.map(|(from, to, input)| {
             let (from, to) = (self.costs[from], self.costs[to]);
@@ -56,9 +60,16 @@ impl Row {
                 let factor = input.map_or(NOISE.0, |input| input * STEEPEST);
                 to.div_duration_f64(from.mul_f64(factor) + NOISE.1)
             };
-            let of_command = share(from.command, to.command, input.filter(|_| self.scope != Scope::Tasks));
+            let of_command = share(
+                from.command,
+                to.command,
+                input.filter(|_| self.scope != Scope::Tasks),
+            );
             let of_both = share(from.cpu(), to.cpu(), input);
-            (to.cpu().div_duration_f64(from.cpu()), of_both.max(of_command))
+            (
+                to.cpu().div_duration_f64(from.cpu()),
+                of_both.max(of_command),
+            )
         })
     }
 
@@ -74,7 +85,9 @@ impl Row {
         };
         let cost = |cost: &Cost| format!("{} ({})", millis(cost.cpu()), millis(cost.clock));
         let costs: Vec<_> = self.costs.iter().map(cost).collect();
-        let growth = |(growth, share): (f64, f64)| format!("{growth:.1}{}", if share > 1.0 { " !" } else { "" });
+        let growth = |(growth, share): (f64, f64)| {
+            format!("{growth:.1}{}", if share > 1.0 { " !" } else { "" })
+        };
         let scope = match self.scope {
             Scope::Nothing => "nothing",
             Scope::Tasks => "tasks",
@@ -82,14 +95,21 @@ impl Row {
             Scope::History => "history",
         };
         let growths = self.growths(fibers).map(growth).join(" | ");
-        println!("| `{}` | {scope} | {} | {growths} |", self.name, costs.join(" | "));
+        println!(
+            "| `{}` | {scope} | {} | {growths} |",
+            self.name,
+            costs.join(" | ")
+        );
     }
 }
 
 /// A step without its input.
 fn name_of(case: &Case) -> String {
     let step = case.step.trim_start_matches('!');
-    let end = [" <<<", " {"].iter().filter_map(|mark| step.find(mark)).min();
+    let end = [" <<<", " {"]
+        .iter()
+        .filter_map(|mark| step.find(mark))
+        .min();
     step[..end.unwrap_or(step.len())].to_owned()
 }
 
@@ -104,11 +124,23 @@ pub(crate) fn measure(spec: &Spec, options: &Options) {
         options.only.is_empty() || options.only.iter().any(|text| case.step.contains(text))
     };
     let wanted: Vec<_> = cases.timed.iter().filter(is_wanted).collect();
-    let row = |name, scope| Row { name, scope, costs: Vec::new() };
-    let mut rows: Vec<_> = wanted.iter().map(|case| row(name_of(case), case.scope)).collect();
+    let row = |name, scope| Row {
+        name,
+        scope,
+        costs: Vec::new(),
+    };
+    let mut rows: Vec<_> = wanted
+        .iter()
+        .map(|case| row(name_of(case), case.scope))
+        .collect();
     let mut start = row("shuttle daemon start".to_owned(), Scope::Fibers);
     let (fibers, mut faults, mut memory) = (spec.fibers, Vec::new(), Vec::new());
-    let sizes = [(SMALL, WEEK), (fibers, WEEK), (fibers * 10, WEEK), (SMALL, YEAR)];
+    let sizes = [
+        (SMALL, WEEK),
+        (fibers, WEEK),
+        (fibers * 10, WEEK),
+        (SMALL, YEAR),
+    ];
     for (fibers, days) in sizes {
         eprintln!("Surveying {fibers} fibers and {days} days");
         let mut scene = Scene::new(&spec.with_fibers(fibers), days);
@@ -121,7 +153,11 @@ pub(crate) fn measure(spec: &Spec, options: &Options) {
         for (case, row) in wanted.iter().zip(&mut rows) {
             match scene.measure(case, options.runs) {
                 Ok(cost) => row.costs.push(cost),
-                Err(why) => faults.push(format!("`{}` failed at {fibers} fibers and {days} days: {:.200}", row.name, why.trim())),
+                Err(why) => faults.push(format!(
+                    "`{}` failed at {fibers} fibers and {days} days: {:.200}",
+                    row.name,
+                    why.trim()
+                )),
             }
         }
     }
@@ -137,15 +173,27 @@ pub(crate) fn measure(spec: &Spec, options: &Options) {
         );
         rows.iter().for_each(|row| row.print(fibers));
     };
-    print("The survey, worst first (ms of CPU, then of the clock; growth of the former, with ! if it is too steep)", &rows);
+    print(
+        "The survey, worst first (ms of CPU, then of the clock; growth of the former, with ! if it is too steep)",
+        &rows,
+    );
     println!("\nLeft out:\n");
     cases.left_out.iter().for_each(|line| println!("- {line}"));
 
     let steep = rows.iter().filter(|row| row.excess(fibers) > 1.0).count();
-    let title = format!("In short: {steep} of {} cases grow too steeply. The worst:", rows.len());
+    let title = format!(
+        "In short: {steep} of {} cases grow too steeply. The worst:",
+        rows.len()
+    );
     print(&title, &rows[..WORST.min(rows.len())]);
     rows.sort_by_key(|row| std::cmp::Reverse(row.costs[2].cpu()));
-    print("The dearest in the largest store:", &rows[..WORST.min(rows.len())]);
-    println!("\nThe daemon's memory after its start: {} MiB.", memory.join(", "));
+    print(
+        "The dearest in the largest store:",
+        &rows[..WORST.min(rows.len())],
+    );
+    println!(
+        "\nThe daemon's memory after its start: {} MiB.",
+        memory.join(", ")
+    );
     faults.iter().for_each(|fault| println!("MISSED: {fault}"));
 }

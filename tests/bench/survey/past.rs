@@ -34,7 +34,10 @@ pub(super) fn write(sandbox: &Sandbox, days: i64, now: i64) -> Subject {
     let start_of = |run: i64| now - (run + 1) * (DAY / RUNS_A_DAY);
     let uid_of = |task: i64| Ulid::from_parts(start_of((task + 1) * RUNS_A_TASK) as u64, 1);
     let shas = commit(sandbox, (0..count).rev().map(start_of));
-    let (records, transcripts) = (paths.data_dir.join("records"), paths.claude_projects.join("-project"));
+    let (records, transcripts) = (
+        paths.data_dir.join("records"),
+        paths.claude_projects.join("-project"),
+    );
     paths.create_data_dir().expect("make the data directory");
     for dir in [&records, &transcripts] {
         std::fs::create_dir_all(dir).expect("make a directory");
@@ -44,13 +47,20 @@ pub(super) fn write(sandbox: &Sandbox, days: i64, now: i64) -> Subject {
     for run in (0..count).rev() {
         let (task, at, session) = (run / RUNS_A_TASK, start_of(run), session_of(run));
         let (uid, end) = (uid_of(task).to_string(), at + 20 * 60_000);
-        let fiber = if task == SUBJECT { "subject".to_owned() } else { format!("task-{task}") };
+        let fiber = if task == SUBJECT {
+            "subject".to_owned()
+        } else {
+            format!("task-{task}")
+        };
         let tmux = format!("{fiber}-{uid}-shuttle");
         let shared = format!(
             r#""fiber":"{fiber}","uid":"{uid}","session":"{session}","run":"run{run}","host":"{HOST}","agent":"puppet","harness":"claude""#
         );
         let tokens = r#"{"input":900,"output":4000,"cache_read":250000,"cache_write":20000}"#;
-        let _ = writeln!(sessions, r#"{{{shared},"tmux":"{tmux}","at":{at},"kind":"dispatch"}}"#);
+        let _ = writeln!(
+            sessions,
+            r#"{{{shared},"tmux":"{tmux}","at":{at},"kind":"dispatch"}}"#
+        );
         let _ = writeln!(
             runs,
             r#"{{{shared},"surface":"cli","resumed":false,"started_at":{at},"ended_at":{end},"ending":"handed_off","exit_status":0,"tokens":{tokens}}}"#
@@ -73,15 +83,24 @@ pub(super) fn write(sandbox: &Sandbox, days: i64, now: i64) -> Subject {
             );
         }
         if events.len() >= EVENTS_FILE {
-            put(paths.events.with_added_extension("1"), std::mem::take(&mut events));
+            put(
+                paths.events.with_added_extension("1"),
+                std::mem::take(&mut events),
+            );
         }
         let time = Timestamp::from_millisecond(at).expect("a time");
         let said = json!({"type": "user", "timestamp": time, "cwd": project, "message": {"role": "user", "content": "Carry on."}});
-        put(transcripts.join(format!("{session}.jsonl")), format!("{said}\n").repeat(20));
+        put(
+            transcripts.join(format!("{session}.jsonl")),
+            format!("{said}\n").repeat(20),
+        );
         if run % RUNS_A_TASK == 0 {
             let last = json!({"token": format!("run{run}"), "dispatched_at": time, "ended_at": time, "ending": "closed",
                 "agent": "puppet", "harness": "claude", "session_uuid": session, "exit": {"status": 0, "output": ""}});
-            put(records.join(format!("{uid}.json")), json!({"version": 1, "last": last}).to_string());
+            put(
+                records.join(format!("{uid}.json")),
+                json!({"version": 1, "last": last}).to_string(),
+            );
         }
     }
     put(paths.data_dir.join("runs.jsonl"), runs);
@@ -111,7 +130,11 @@ fn commit(sandbox: &Sandbox, times: impl Iterator<Item = i64>) -> Vec<String> {
     };
     sandbox.sh("git init -q -b main; git config gc.auto 0");
     let stream: String = times.map(commit).collect();
-    Run::with_stdin(sandbox.command("git").args(["fast-import", "--quiet"]), &stream).ok();
+    Run::with_stdin(
+        sandbox.command("git").args(["fast-import", "--quiet"]),
+        &stream,
+    )
+    .ok();
     let shas = sandbox.sh("git reset -q --hard; git rev-list main");
     shas.lines().map(str::to_owned).collect()
 }

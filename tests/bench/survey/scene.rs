@@ -53,12 +53,16 @@ impl Scene {
     pub(super) fn new(spec: &Spec, days: i64) -> Self {
         let sandbox = Sandbox::with_puppet();
         let limits = json!({"per_second": 1_000_000, "burst": 1_000_000, "retention_days": 400});
-        sandbox.write(sandbox.paths().mesh_config, &json!({"limits": limits}).to_string());
+        sandbox.write(
+            sandbox.paths().mesh_config,
+            &json!({"limits": limits}).to_string(),
+        );
         let now = Timestamp::now().as_millisecond();
         let subject = past::write(&sandbox, days, now);
         let message = fill_ledger(&sandbox, days as usize * MESSAGES_A_DAY);
         let ids = spec.write(&sandbox).ids;
-        let is_plain = |id: &&String| id.contains('/') && !sandbox.fiber_text(id).contains("shuttle:");
+        let is_plain =
+            |id: &&String| id.contains('/') && !sandbox.fiber_text(id).contains("shuttle:");
         let note = ids.iter().rfind(is_plain).expect("a nested note").clone();
         let (parent, leaf) = note.rsplit_once('/').expect("a parent");
         write_fiber(&sandbox, "subject", &subject.uid, "closed oneshot");
@@ -70,7 +74,14 @@ impl Scene {
         let names = vec![
             ("$root", sandbox.root().display().to_string()),
             ("$project", sandbox.project().display().to_string()),
-            ("$noteuid", sandbox.felt(["show", &note, "--field", "id"]).ok().trim().to_owned()),
+            (
+                "$noteuid",
+                sandbox
+                    .felt(["show", &note, "--field", "id"])
+                    .ok()
+                    .trim()
+                    .to_owned(),
+            ),
             ("$note", note.clone()),
             ("$parent", parent.to_owned()),
             ("$leaf", leaf.to_owned()),
@@ -127,16 +138,26 @@ impl Scene {
                 }),
             }
         }
-        Ok(costs.into_iter().min_by_key(|cost| cost.cpu()).expect("a run"))
+        Ok(costs
+            .into_iter()
+            .min_by_key(|cost| cost.cpu())
+            .expect("a run"))
     }
 
     fn expanded(&self, step: &str) -> String {
         let mut step = step.to_owned();
         while let Some(start) = step.find("$out") {
-            let end = step[start..].find([',', '}', '"']).map_or(step.len(), |end| start + end);
+            let end = step[start..]
+                .find([',', '}', '"'])
+                .map_or(step.len(), |end| start + end);
             let out: Value = serde_json::from_str(&self.out).unwrap_or_default();
-            let value = out.pointer(&step[start + "$out".len()..end]).unwrap_or_default();
-            step.replace_range(start..end, &value.as_str().map_or(value.to_string(), str::to_owned));
+            let value = out
+                .pointer(&step[start + "$out".len()..end])
+                .unwrap_or_default();
+            step.replace_range(
+                start..end,
+                &value.as_str().map_or(value.to_string(), str::to_owned),
+            );
         }
         let named = (self.names.iter()).fold(step, |step, (name, value)| step.replace(name, value));
         named.replace("$n", &self.count.to_string())
@@ -152,7 +173,11 @@ impl Scene {
             "MCP" => (self.caller).try_call(name, serde_json::from_str(body).expect("JSON"))?,
             "WS" => tungstenite::client::connect_with_config(
                 sandbox.url().replacen("http", "ws", 1) + &path,
-                Some(tungstenite::protocol::WebSocketConfig::default().max_frame_size(None).max_message_size(None)),
+                Some(
+                    tungstenite::protocol::WebSocketConfig::default()
+                        .max_frame_size(None)
+                        .max_message_size(None),
+                ),
                 0,
             )
             .and_then(|(mut socket, _)| socket.read())
@@ -186,10 +211,14 @@ fn write_fiber(sandbox: &Sandbox, id: &str, uid: &str, state: &str) -> String {
         (status, "none") => (status, String::new()),
         (status, kind) => (
             status,
-            format!("shuttle:\n  kind: {kind}\n  host: {HOST}\n  agent: puppet\n  project_dir: {}\n", project.display()),
+            format!(
+                "shuttle:\n  kind: {kind}\n  host: {HOST}\n  agent: puppet\n  project_dir: {}\n",
+                project.display()
+            ),
         ),
     };
-    let text = format!("---\nid: {uid}\nname: {id}\nstatus: {status}\n{block}---\nSee [[worker]].\n");
+    let text =
+        format!("---\nid: {uid}\nname: {id}\nstatus: {status}\n{block}---\nSee [[worker]].\n");
     sandbox.write(sandbox.fiber_path(id), &text);
     text
 }
@@ -198,7 +227,8 @@ fn write_fiber(sandbox: &Sandbox, id: &str, uid: &str, state: &str) -> String {
 fn fill_ledger(sandbox: &Sandbox, count: usize) -> String {
     let daemon = sandbox.start_daemon();
     let (caller, mut sink) = (sandbox.scripted("caller"), sandbox.scripted("sink"));
-    let finding = json!({"target": "loader", "severity": "low", "title": "It is slow", "ref": "notes.md"});
+    let finding =
+        json!({"target": "loader", "severity": "low", "title": "It is slow", "ref": "notes.md"});
     sink.call("mesh_bank_finding", finding);
     sink.call("create_room", json!({"name": "log"}));
     (0..messages::PAGE).for_each(|_| drop(sink.send("#log", messages::BODY)));
@@ -222,8 +252,12 @@ fn at_rest(daemon: &Daemon, rest: Duration) -> Duration {
 
 #[cfg(target_os = "linux")]
 fn cpu_time(daemon: &Daemon) -> Duration {
-    let clock = nix::time::clock_getcpuclockid(nix::unistd::Pid::from_raw(daemon.pid().cast_signed()));
-    clock.and_then(|clock| clock.now()).expect("read the daemon's clock").into()
+    let clock =
+        nix::time::clock_getcpuclockid(nix::unistd::Pid::from_raw(daemon.pid().cast_signed()));
+    clock
+        .and_then(|clock| clock.now())
+        .expect("read the daemon's clock")
+        .into()
 }
 
 /// Only Linux lets one process read another's clock.
