@@ -108,7 +108,7 @@ fn an_old_commit_that_comes_back_does_not_run_again_until_a_verb() {
     let _daemon = sandbox.start_daemon();
     sandbox.shuttle(["daemon", "release"]).ok();
     sandbox.tell(&sandbox.started("docs", 1), "shuttle close docs; exit");
-    sandbox.wait_for_reason("docs", "reopen");
+    sandbox.wait_for_reason("docs", "Closed;");
 
     git(&sandbox, "checkout -q .");
     sandbox.wait_for_reason("docs", "older than its last run");

@@ -27,7 +27,7 @@ fn a_worker_hands_off_and_its_successor_closes_the_task() {
 
     sandbox.tell(&second, "shuttle close docs; exit");
     wait_until("the session is gone", || sandbox.tmux_sessions().is_empty());
-    sandbox.wait_for_reason("docs", "reopen");
+    sandbox.wait_for_reason("docs", "Closed;");
     assert_eq!(sandbox.starts("docs").len(), 2);
 }
 

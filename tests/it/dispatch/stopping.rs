@@ -196,7 +196,7 @@ fn a_task_that_is_closed_before_its_retry_does_not_start() {
     wait_until("the slot is free", || {
         sandbox.get("/state").ok()["claimed_count"] == 0
     });
-    sandbox.wait_for_reason("docs", "reopen");
+    sandbox.wait_for_reason("docs", "Closed;");
     assert_eq!(sandbox.starts("docs").len(), 1);
 }
 
