@@ -104,6 +104,9 @@ fn a_change_to_a_file_is_made_only_once_approved() {
         status.contains(&format!("change {}", file.display())),
         "{status}"
     );
+    let listed = rig.shuttle("approve task");
+    let asked = format!("change {}", file.display());
+    assert!(listed.contains(&asked), "{listed}");
     rig.shuttle(&format!("approve task {second}"));
     rig.await_file("accepted");
 }

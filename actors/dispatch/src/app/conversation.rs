@@ -134,6 +134,16 @@ impl Conversation {
                 .await
                 .unwrap_or(Ok(()))?;
         }
+        // The event that named the files is not sent again, and only a resume shows an unfinished item.
+        if self.state.asks_to_change_files() {
+            let page = json!({"limit": 1, "itemsView": "full"});
+            let params = json!({"excludeTurns": true, "initialTurnsPage": page});
+            let resumed = self.call("thread/resume", params).await?;
+            let items = resumed["initialTurnsPage"]["data"][0]["items"].as_array();
+            for item in items.into_iter().flatten() {
+                self.state.note_item(item);
+            }
+        }
         Ok(self)
     }
 

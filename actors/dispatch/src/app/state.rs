@@ -142,10 +142,7 @@ impl ThreadState {
             }
             "item/started" | "item/completed" => {
                 (self.retrying, self.progress_at) = (None, Some(now));
-                let item = &params["item"];
-                if let Some(id) = item["id"].as_str().filter(|_| item["type"] == "fileChange") {
-                    self.files.insert(id.to_owned(), text::changed_files(item));
-                }
+                self.note_item(&params["item"]);
             }
             "error" if params["willRetry"] == true => self.retrying = Some(params["error"].clone()),
             "serverRequest/resolved" => self
@@ -157,6 +154,19 @@ impl ThreadState {
                 self.approvals.extend(asked);
             }
         }
+    }
+
+    /// Names the files of a change, also in a request that came before this connection knew of them.
+    pub(super) fn note_item(&mut self, item: &Value) {
+        if let Some(id) = item["id"].as_str().filter(|_| item["type"] == "fileChange") {
+            self.files.insert(id.to_owned(), text::changed_files(item));
+            let again = |open: &Approval| Approval::of(&open.request, &self.files);
+            self.approvals = self.approvals.iter().filter_map(again).collect();
+        }
+    }
+
+    pub(super) fn asks_to_change_files(&self) -> bool {
+        (self.approvals.iter()).any(|open| open.request.method == FILE_CHANGE)
     }
 
     pub(super) fn running_turn(&self) -> Option<&Turn> {
