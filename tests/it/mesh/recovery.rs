@@ -172,3 +172,26 @@ impl<F: Fn()> Drop for OnDrop<F> {
         self.0();
     }
 }
+
+#[test]
+fn a_spool_that_could_not_be_read_is_tried_again_though_nobody_calls() {
+    let sandbox = Sandbox::new();
+    let daemon = sandbox.start_daemon();
+    let [mut ann, bob] = ["ann", "bob"].map(|name| sandbox.scripted(name));
+    daemon.kill();
+    ann.send("bob", "kept waiting");
+    let (spool, aside) = (
+        sandbox.paths().mesh_dir.join("spool"),
+        sandbox.root().join("aside"),
+    );
+    std::fs::rename(&spool, &aside).unwrap();
+    let _daemon = sandbox.start_daemon();
+    let bob = bob.joined();
+
+    let obstacle = "0-obstacle.json";
+    std::fs::create_dir(aside.join(obstacle)).unwrap();
+    std::fs::rename(&aside, &spool).unwrap();
+    sandbox.shuttle(["room"]).ok();
+    std::fs::remove_dir(spool.join(obstacle)).unwrap();
+    bob.received("kept waiting");
+}
