@@ -124,6 +124,34 @@ fn mail_for_a_fiber_waits_while_its_host_has_no_descriptors() {
 }
 
 #[test]
+fn a_long_list_of_agents_is_not_sent_again_for_each_that_joins() {
+    let (a, b) = (Host::start("a"), Host::start("b"));
+    let cable = Cable::to(&a);
+    b.follow(&[("a", cable.url())]);
+    b.shuttle(["mesh", "join", "a"]).ok();
+    let join = |n: usize| {
+        let mut adapter = e2e::Adapter::connect(&b.paths().agent_socket()).unwrap();
+        let name = format!("agent-{n}");
+        adapter.register(json!({"session_id": name, "name": name}));
+        adapter
+    };
+    let mut adapters: Vec<_> = (0..60).map(join).collect();
+    let mut asker = a.mcp();
+    wait_for_agent(&mut asker, "agent-59", "b");
+    let list = b.get("/mesh/agents").text.len() as f64;
+
+    let (began, before) = (std::time::Instant::now(), cable.bytes());
+    for n in 60..80 {
+        adapters.push(join(n));
+        // Not a wait for anything: it spreads the arrivals.
+        std::thread::sleep(std::time::Duration::from_millis(250));
+    }
+    wait_for_agent(&mut asker, "agent-79", "b");
+    let lists = (cable.bytes() - before) as f64 / list;
+    assert!(lists < 3.0 + began.elapsed().as_secs_f64(), "{lists}");
+}
+
+#[test]
 fn mail_waits_for_a_host_that_is_away_through_restarts_of_both() {
     let (mut a, mut b) = (Host::start("a"), Host::start("b"));
     b.join(&a);

@@ -10,6 +10,8 @@ use crate::{Address, Agent, Code, Mesh, Result, Status};
 
 /// Gathers a burst of arrivals.
 const PAUSE: Duration = Duration::from_millis(200);
+/// Each word lists every agent, so a long list is told less often, or it would hold up a slow link's mail.
+const PAUSE_FOR_EACH: Duration = Duration::from_millis(40);
 /// A busy agent's state changes all the time, and every word of it may cost a push to Git.
 const STATUS_DELAY: Duration = Duration::from_secs(15);
 
@@ -29,9 +31,12 @@ impl Mesh {
         loop {
             let agents = roster.borrow_and_update().clone();
             let told = places(&agents);
+            let pause = PAUSE
+                .max(PAUSE_FOR_EACH * agents.len() as u32)
+                .min(STATUS_DELAY);
             self.write(move |ledger, now| ledger.publish_presence(&agents, now))
                 .await?;
-            sleep(PAUSE).await;
+            sleep(pause).await;
             roster.changed().await?;
             let has_moved = roster.wait_for(|agents| places(agents) != told);
             tokio::time::timeout(STATUS_DELAY, has_moved)
