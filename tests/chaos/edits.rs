@@ -11,6 +11,9 @@ use crate::tasks::{Stage, Task};
 
 /// Adds a tag to one of the host's tasks: with `felt`, through its daemon, or through another's.
 pub(crate) fn edit(soak: &Soak, n: usize, rng: &mut Rng) {
+    if soak.is_resting() {
+        return;
+    }
     let (host, tag) = (&soak.hosts[n], format!("t{:x}", rng.u32(..)));
     let way = rng.usize(..4);
     let is_open =

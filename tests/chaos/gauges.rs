@@ -1,53 +1,52 @@
-//! What each daemon holds, as the kernel tells it: early in the run, and at its end.
+//! What each daemon holds, as the kernel tells it: at rest, early in the run and at its end.
 
 use std::time::Duration;
 
+use crate::host::Host;
 use crate::report::Check;
 use crate::soak::Soak;
 
 /// Each gauge's check and unit, and how far it may rise: by a share in hundredths, and then by so much.
 const GAUGES: [(Check, &str, usize, usize); 3] = [
     (Check::Memory, "KiB", 20, 4096),
-    (Check::Descriptors, "descriptors", 0, 12),
-    (Check::Watches, "watches", 0, 24),
+    (Check::Descriptors, "descriptors", 0, 16),
+    (Check::Watches, "watches", 0, 16),
 ];
 
-/// The most that each daemon has held while it was well.
-#[derive(Default)]
+/// For each host, each gauge.
 pub(crate) struct Gauges([[usize; 3]; 3]);
 
 impl Gauges {
-    pub(crate) fn note_early(&mut self, soak: &Soak) {
-        combine(&mut self.0, soak, usize::max);
+    /// The median of several readings, as a thread's task may be coming or going.
+    pub(crate) fn read(soak: &Soak) -> Self {
+        let of_host = |host: &Host| host.daemon_process().and_then(|daemon| read(daemon.pid));
+        let readings = [(); 9].map(|()| {
+            std::thread::sleep(Duration::from_millis(300));
+            soak.hosts
+                .each_ref()
+                .map(|it| of_host(it).unwrap_or_default())
+        });
+        let median = |host: usize, gauge: usize| {
+            let mut values = readings.map(|reading| reading[host][gauge]);
+            values.sort_unstable();
+            values[values.len() / 2]
+        };
+        Self([0, 1, 2].map(|host| [0, 1, 2].map(|gauge| median(host, gauge))))
     }
 
-    /// A passing rise is no leak, so the least of several readings counts.
-    pub(crate) fn judge(&self, soak: &Soak) {
-        let mut last = [[usize::MAX; 3]; 3];
-        for _ in 0..5 {
-            combine(&mut last, soak, usize::min);
-            std::thread::sleep(Duration::from_millis(500));
-        }
-        for ((host, early), last) in soak.hosts.iter().zip(self.0).zip(last) {
-            for (((check, unit, share, slack), early), last) in GAUGES.iter().zip(early).zip(last) {
-                let name = host.name;
-                let line = format!("{name}'s daemon held {early} {unit} early on, and {last} now");
-                if last > early + early * share / 100 + slack {
-                    soak.report.fail(*check, line);
-                } else {
-                    soak.report.say(line);
-                    soak.report.pass(*check, 1);
-                }
+    /// The hosts have the same work, so the highest is the measure for a daemon that was young then.
+    pub(crate) fn judge(&self, soak: &Soak, early: &Self) {
+        for (gauge, (check, unit, share, slack)) in GAUGES.into_iter().enumerate() {
+            let [then, now] = [early, self].map(|it| it.0.map(|host| host[gauge]));
+            let measure = then.into_iter().max().unwrap_or_default();
+            let most = measure + measure * share / 100 + slack;
+            (soak.report).say(format_args!(
+                "the daemons held {then:?} {unit}, and hold {now:?}"
+            ));
+            for (host, held) in soak.hosts.iter().zip(now) {
+                let fault = format!("{}'s daemon holds over {most} {unit}", host.name);
+                soak.report.judge(check, (held > most).then_some(fault));
             }
-        }
-    }
-}
-
-fn combine(known: &mut [[usize; 3]; 3], soak: &Soak, choose: fn(usize, usize) -> usize) {
-    for (host, known) in soak.hosts.iter().zip(known) {
-        let reading = host.daemon_process().and_then(|daemon| read(daemon.pid));
-        for (known, now) in known.iter_mut().zip(reading.into_iter().flatten()) {
-            *known = choose(*known, now);
         }
     }
 }

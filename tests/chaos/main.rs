@@ -36,8 +36,8 @@ struct Args {
     /// How many workers the three hosts keep running between them
     #[arg(long, default_value_t = 200, value_parser = clap::value_parser!(u16).range(12..=1000))]
     workers: u16,
-    /// How many seconds the hosts have to recover from a round
-    #[arg(long, default_value_t = 240)]
+    /// How many seconds the hosts may go without getting any better
+    #[arg(long, default_value_t = 180)]
     patience: u64,
     /// Deal only these faults
     #[arg(long, value_delimiter = ',')]

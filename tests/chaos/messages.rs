@@ -96,6 +96,9 @@ impl Mail {
 }
 
 pub(crate) fn send(soak: &Soak, from: usize, rng: &mut Rng) {
+    if soak.is_resting() {
+        return;
+    }
     let (mail, others) = (&soak.mail, [(from + 1) % 3, (from + 2) % 3]);
     match rng.usize(..5) {
         turn @ (0 | 1) => {

@@ -17,7 +17,7 @@ const PROBE: &str = "probe";
 /// Waits while the work goes on, so each condition need only have held once, in its turn.
 pub(crate) fn await_recovery(soak: &Soak) {
     let began = Instant::now();
-    let mut waiter = Waiter::new(soak, began, soak.patience);
+    let mut waiter = Waiter::new(soak, soak.patience);
     waiter.until(Check::Recovery, || of_hosts(soak, not_serving));
     let mark = probe(soak);
     waiter.until(Check::Recovery, || {
@@ -38,47 +38,74 @@ pub(crate) fn await_recovery(soak: &Soak) {
     waiter.until(Check::Recovery, || {
         of_hosts(soak, |_, host| behind(soak, host, &mark))
     });
-    waiter.until(Check::Recovery, || of_hosts(soak, ailments));
-    waiter.finish();
+    for host in &soak.hosts {
+        waiter.until(Check::Recovery, || ailments(host));
+    }
+    let mut idle = of_hosts(soak, idle_actors);
+    waiter.until(Check::Recovery, || {
+        let still = of_hosts(soak, idle_actors);
+        idle.retain(|actor| still.contains(actor));
+        idle.clone()
+    });
+    waiter.finish("well");
 }
 
-/// With the work stopped, every message arrives and nothing is left on its way.
-pub(crate) fn await_rest(soak: &Soak, patience: Duration) {
-    let began = Instant::now();
-    let mut waiter = Waiter::new(soak, began, patience);
-    waiter.until(Check::Recovery, || of_hosts(soak, not_serving));
-    waiter.until(Check::MessageKept, || soak.mail.missing(soak, began));
-    waiter.until(Check::Recovery, || of_hosts(soak, backlog));
-    waiter.until(Check::Recovery, || of_hosts(soak, ailments));
-    waiter.finish();
+/// With the work stopped, every message arrives, closed tasks go, and nothing is left on its way.
+pub(crate) fn await_rest(soak: &Soak) {
+    let mut waiter = Waiter::new(soak, soak.patience);
+    waiter.until(Check::Recovery, || {
+        let is_passing = |task: &Task| !task.is_thread && (task.users > 0 || !is_settled(task));
+        let complaint = |task: &Task| format!("{} has not come to rest", task.id);
+        let tasks = soak.tasks.list(|_| true);
+        tasks
+            .iter()
+            .filter(|task| is_passing(task))
+            .map(complaint)
+            .collect()
+    });
+    waiter.until_all_has_come();
+}
+
+/// The last part of that, with no time allowed.
+pub(crate) fn demand_rest(soak: &Soak) {
+    Waiter::new(soak, Duration::ZERO).until_all_has_come();
 }
 
 struct Waiter<'a> {
     soak: &'a Soak,
     began: Instant,
+    /// How long to wait while the complaints get no fewer. A loaded machine is slow, but gets on.
     patience: Duration,
-    /// The last thing that was waited for.
-    slowest: Option<String>,
+    /// The longest wait, and what it was for in the end.
+    slowest: (Duration, String),
 }
 
 impl<'a> Waiter<'a> {
-    fn new(soak: &'a Soak, began: Instant, patience: Duration) -> Self {
+    fn new(soak: &'a Soak, patience: Duration) -> Self {
         Self {
             soak,
-            began,
+            began: Instant::now(),
             patience,
-            slowest: None,
+            slowest: Default::default(),
         }
     }
 
     fn until(&mut self, check: Check, mut complaints: impl FnMut() -> Vec<String>) {
+        let began = Instant::now();
+        let (mut fewest, mut since) = (usize::MAX, began);
         loop {
             let complaints = complaints();
             let Some(first) = complaints.first() else {
                 return;
             };
-            self.slowest = Some(first.clone());
-            if self.began.elapsed() > self.patience {
+            if began.elapsed() > self.slowest.0 {
+                self.slowest = (began.elapsed(), first.clone());
+            }
+            if complaints.len() < fewest {
+                (fewest, since) = (complaints.len(), Instant::now());
+            }
+            if since.elapsed() >= self.patience {
+                self.patience = Duration::ZERO;
                 let worst = complaints.into_iter().take(5);
                 return worst.for_each(|what| self.soak.report.fail(check, what));
             }
@@ -86,13 +113,23 @@ impl<'a> Waiter<'a> {
         }
     }
 
-    fn finish(self) {
+    fn until_all_has_come(mut self) {
+        let soak = self.soak;
+        self.until(Check::Recovery, || of_hosts(soak, not_serving));
+        self.until(Check::MessageKept, || {
+            soak.mail.missing(soak, Instant::now())
+        });
+        self.until(Check::Recovery, || of_hosts(soak, backlog));
+        self.finish("at rest");
+    }
+
+    fn finish(self, state: &str) {
         if !self.soak.report.has_failed() {
             self.soak.report.pass(Check::Recovery, 1);
-            let seconds = self.began.elapsed().as_secs();
-            let last = self.slowest.map(|it| format!(" (until then, {it:.90})"));
-            let last = last.unwrap_or_default();
-            (self.soak.report).say(format_args!("well after {seconds} s{last}"));
+            let (seconds, (_, slowest)) = (self.began.elapsed().as_secs(), self.slowest);
+            let why = if seconds < 10 { "" } else { &slowest };
+            let line = format!("{state} after {seconds} s  {why:.90}");
+            self.soak.report.say(line.trim_end());
         }
     }
 }
@@ -150,7 +187,7 @@ fn behind(soak: &Soak, host: &Host, mark: &str) -> Vec<String> {
 }
 
 /// What the daemon itself says is wrong.
-fn ailments(_: &Soak, host: &Host) -> Vec<String> {
+fn ailments(host: &Host) -> Vec<String> {
     let (state, mesh) = (host.ask("/state"), host.ask("/mesh/hosts"));
     let health = &state["poll_health"];
     let lists = [
@@ -160,17 +197,23 @@ fn ailments(_: &Soak, host: &Host) -> Vec<String> {
         &health["degraded"],
     ];
     let unwell = lists.into_iter().filter(|list| **list != json!([]));
-    let mut ailments: Vec<_> = unwell.map(|list| format!("/state has {list}")).collect();
+    let mut ailments: Vec<_> = unwell
+        .map(|list| format!("{}'s /state has {list}", host.name))
+        .collect();
     let links = items(&mesh["hosts"]).filter(|peer| peer["route"] == "direct");
     if links.count() != 2 {
-        ailments.push("the mesh lacks a direct link".to_owned());
+        ailments.push(format!("{} lacks a direct link", host.name));
     }
-    let tree = host.ask("/tree");
+    ailments
+}
+
+fn idle_actors(_: &Soak, host: &Host) -> Vec<String> {
+    let (tree, mut ailments) = (host.ask("/tree"), Vec::new());
     let mut actors = vec![&tree];
     while let Some(actor) = actors.pop() {
         actors.extend(items(&actor["children"]));
         if actor["state"] != "running" && actor["state"] != "stopped" {
-            ailments.push(format!("the actor {} is {}", actor["path"], actor["state"]));
+            ailments.push(format!("the actor {} is not running", actor["path"]));
         }
     }
     ailments

@@ -7,6 +7,7 @@ use nix::sys::signal::Signal;
 use serde_json::json;
 
 use crate::host::{AGENT, Host};
+use crate::recovery;
 use crate::soak::Soak;
 use crate::tasks::{Stage, Task};
 
@@ -36,10 +37,8 @@ pub(crate) fn break_everything(soak: &Soak) {
     let daemon = c.daemon_process().expect("a daemon");
     daemon.signal(Signal::SIGKILL);
     wait_until("the daemon has gone", || !daemon.is_alive());
-}
-
-pub(crate) fn await_restart(soak: &Soak) {
-    wait_until("the daemon is back", || soak.hosts[2].has_served());
+    recovery::demand_rest(soak);
+    wait_until("the daemon is back", || c.has_served());
 }
 
 /// Gives a daemon cards to remember, folders to watch and connections to keep.

@@ -18,7 +18,7 @@ use crate::host::Host;
 use crate::messages::Mail;
 use crate::report::{Check, Report};
 use crate::tasks::Tasks;
-use crate::{Args, edits, files, recovery, sabotage};
+use crate::{Args, edits, files, messages, recovery, sabotage, tasks};
 
 /// The first is the mesh's home.
 const HOSTS: [&str; 3] = ["a", "b", "c"];
@@ -102,60 +102,62 @@ impl Soak {
         }
     }
 
+    /// No edit, message or order is given, and the hosts come to a steady state.
+    pub(crate) fn is_resting(&self) -> bool {
+        self.is_resting.load(SeqCst)
+    }
+
     fn play(&self, args: &Args, length: Duration, mut rng: Rng) {
-        type Work = fn(&Soak, usize, &mut Rng);
-        let kinds: [Work; 3] = [crate::tasks::tend, edits::edit, crate::messages::send];
-        let mut gauges = Gauges::default();
+        let is_over = &AtomicBool::new(false);
         std::thread::scope(|scope| {
-            for (work, host) in kinds.iter().flat_map(|it| [0, 1, 2].map(|n| (it, n))) {
-                let mut rng = rng.fork();
-                scope.spawn(move || {
-                    while !self.is_resting.load(SeqCst) {
-                        self.guard(|| work(self, host, &mut rng));
-                        std::thread::sleep(Duration::from_millis(rng.u64(..2 * PACE_MS)));
-                    }
-                });
+            for n in 0..HOSTS.len() {
+                for work in [tasks::tend, tasks::order, edits::edit, messages::send] {
+                    let mut rng = rng.fork();
+                    scope.spawn(move || {
+                        while !is_over.load(SeqCst) {
+                            self.guard(|| work(self, n, &mut rng));
+                            std::thread::sleep(Duration::from_millis(rng.u64(..2 * PACE_MS)));
+                        }
+                    });
+                }
             }
-            self.guard(|| self.deal_rounds(args, length, rng.fork(), &mut gauges));
-            self.is_resting.store(true, SeqCst);
+            self.guard(|| self.deal_and_measure(args, length, rng.fork()));
+            is_over.store(true, SeqCst);
         });
-        if self.report.has_failed() {
-            return;
-        }
-        if args.sabotage {
-            sabotage::break_everything(self);
-            recovery::await_rest(self, Duration::ZERO);
-            sabotage::await_restart(self);
-        } else {
-            recovery::await_rest(self, self.patience);
-        }
-        gauges.judge(self);
         self.tasks.judge_all(self);
         if !self.report.has_failed() || args.sabotage {
             files::check_at_rest(self);
         }
     }
 
-    fn deal_rounds(&self, args: &Args, length: Duration, rng: Rng, gauges: &mut Gauges) {
+    /// The first third warms everything up, and is the measure for the rest.
+    fn deal_and_measure(&self, args: &Args, length: Duration, rng: Rng) {
         let mut dealer = Dealer::new(rng, &args.only);
         let elder = self.hosts[dealer.elder].name;
         self.report.say(format_args!("{elder}'s daemon is spared"));
         recovery::await_recovery(self);
         let began = Instant::now();
-        loop {
-            // The first deck warms everything up, and is the measure for the rest.
-            if began.elapsed() < length / 3 || !dealer.has_dealt_all() {
-                gauges.note_early(self);
-            }
-            let has_more = !args.sabotage && !dealer.has_dealt_all();
-            if self.report.has_failed() || began.elapsed() >= length && !has_more {
-                return;
-            }
-            if !args.sabotage {
+        let mut deal_until = |is_done: &dyn Fn(&Dealer) -> bool| {
+            while !self.report.has_failed() && !args.sabotage && !is_done(&dealer) {
+                self.is_resting.store(false, SeqCst);
                 dealer.play_round(self);
+                recovery::await_recovery(self);
+                files::check(self);
             }
-            recovery::await_recovery(self);
-            files::check(self);
+            if !self.report.has_failed() {
+                self.is_resting.store(true, SeqCst);
+                recovery::await_rest(self);
+            }
+        };
+        deal_until(&|_| began.elapsed() >= length / 3);
+        let early = Gauges::read(self);
+        if args.sabotage {
+            sabotage::break_everything(self);
+        } else {
+            deal_until(&|dealer| began.elapsed() >= length && dealer.has_dealt_all());
+        }
+        if !self.report.has_failed() || args.sabotage {
+            Gauges::read(self).judge(self, &early);
         }
     }
 

@@ -140,15 +140,12 @@ impl Tasks {
     }
 }
 
-/// One turn of a host's user.
-pub(crate) fn tend(soak: &Soak, n: usize, rng: &mut Rng) {
-    let (host, tasks) = (&soak.hosts[n], &soak.tasks);
-    tasks.want_enough(n);
-    for task in tasks.list(|task| task.host == n && task.stage == Stage::Wanted) {
-        if !create(soak, host, &task) {
-            break;
-        }
+/// Now and then, has one of a host's tasks closed or handed off.
+pub(crate) fn order(soak: &Soak, n: usize, rng: &mut Rng) {
+    if soak.is_resting() {
+        return;
     }
+    let (host, tasks) = (&soak.hosts[n], &soak.tasks);
     let is_armed = |task: &Task| task.host == n && task.stage == Stage::Armed && !task.is_thread;
     if let Some(task) = rng.choice(tasks.list(is_armed)) {
         match (rng.u8(..8), &evidence::runs(&task.evidence.events())[..]) {
@@ -159,6 +156,17 @@ pub(crate) fn tend(soak: &Soak, n: usize, rng: &mut Rng) {
                 soak.report.count("handoffs ordered");
             }
             _ => {}
+        }
+    }
+}
+
+/// Makes the tasks that a host lacks, and moves the others along.
+pub(crate) fn tend(soak: &Soak, n: usize, _: &mut Rng) {
+    let (host, tasks) = (&soak.hosts[n], &soak.tasks);
+    tasks.want_enough(n);
+    for task in tasks.list(|task| task.host == n && task.stage == Stage::Wanted) {
+        if !create(soak, host, &task) {
+            break;
         }
     }
     let is_sweep = lock(&tasks.swept)[n].elapsed() >= SWEEP;
