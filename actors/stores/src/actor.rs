@@ -235,15 +235,12 @@ impl StoreActor {
             let mut watched = lock(&state);
             work(&mut watched);
             let index = stores.index();
-            let published = index.listing(&dir).map(|listing| &**listing);
-            watched.files.count_duplicates(published);
             let degraded = watched.watch.degraded();
-            if watched.files.has_changed
-                || published.is_some_and(|listing| listing.notes != watched.files.notes())
-                || published.is_some_and(|listing| listing.degraded != degraded)
-            {
+            let is_published = (index.listing(&dir)).is_some_and(|old| old.degraded == degraded);
+            if watched.files.has_changed() || !is_published {
                 stores.publish(Some(Listing {
                     degraded,
+                    web: Some(watched.files.web.clone()),
                     ..watched.files.listing()
                 }));
             }
@@ -295,6 +292,7 @@ impl Watched {
     }
 
     fn follow_audit(&mut self, found: fiber::Result<(Store, Walk)>, new_watch: Option<Watch>) {
+        self.files.web.forget_if_unused();
         let Ok((store, walk)) = found else {
             return drop(self.files.scan());
         };
@@ -311,7 +309,7 @@ impl Watched {
         let missed = self.files.disagreements(&store, &walk);
         missed.iter().for_each(|path| self.look_at(path));
         // Whatever kept the events away may have passed.
-        if self.files.has_changed && !self.watch.is_remote() {
+        if self.files.has_changed() && !self.watch.is_remote() {
             self.watch_everything();
         }
     }
@@ -322,8 +320,11 @@ impl Watched {
     }
 
     fn watch_tree(&mut self) {
-        let dirs = std::mem::take(&mut self.unwatched);
+        let mut dirs = std::mem::take(&mut self.unwatched);
         if let Some(root) = self.files.root().cloned() {
+            // Where the watches run out, it is the notes that go without.
+            let first = self.files.dirs_of_cards();
+            dirs.sort_by_cached_key(|dir| **dir != *root && !first.contains(dir.as_path()));
             self.watch.begin_tree(&root);
             self.watch_then_look(&root, dirs);
         }

@@ -11,6 +11,7 @@ use lifecycle::{Key, Task};
 
 use crate::duplicates::{Duplicates, digest, find_duplicates};
 use crate::files::Files;
+use crate::web::KeptWeb;
 
 /// A fiber that has a block, a due date or the tag `cycle`.
 #[derive(Debug, PartialEq)]
@@ -75,6 +76,8 @@ pub struct Listing {
     pub(crate) duplicates: Arc<Duplicates>,
     /// The directories of the other stores that it links to.
     pub(crate) linked: Vec<PathBuf>,
+    /// Present where an actor watches the store.
+    pub(crate) web: Option<Arc<KeptWeb>>,
 }
 
 #[derive(Clone, Debug, Default)]

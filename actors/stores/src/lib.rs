@@ -5,19 +5,23 @@
 
 mod actor;
 mod bulk;
+mod catalog;
 mod duplicates;
 mod files;
 mod index;
 mod locate;
 mod notes;
+mod reading;
 mod revision;
 mod roster;
 mod search;
 mod settings;
 mod watch;
+mod web;
 mod writer;
 
 pub use actor::Stores;
+pub use bulk::own_fibers;
 pub use duplicates::{Digest, digest};
 pub use index::{Entry, Index, Listing};
 pub use locate::{LocateError, Location};

@@ -3,10 +3,12 @@
 use std::path::{Path, PathBuf};
 use std::sync::Arc;
 
+use fiber::links::Web;
 use fiber::{Fiber, Moved, Resolved, Store};
 use lifecycle::{Key, Task};
 
 use crate::Index;
+use crate::web::KeptWeb;
 
 /// Where a fiber is.
 #[derive(Clone, Debug, PartialEq, Eq)]
@@ -68,12 +70,6 @@ impl Location {
         Ok((moved, store.root().to_owned()))
     }
 
-    /// Every fiber of its store. Only the files that have changed since `cache` was written are read.
-    pub fn read_store(&self, cache: &Path) -> fiber::Result<fiber::Index> {
-        let store = Store::open(&self.store)?.with_cache_dir(Some(cache));
-        Ok(crate::bulk::run(true, || store.index()))
-    }
-
     /// Reads the fiber as it is now, without its lock.
     pub fn read(&self) -> fiber::Result<Task> {
         Ok(Task::of(
@@ -110,16 +106,37 @@ impl Index {
         };
         let on_disk = |dir: &PathBuf| {
             let store = Store::open(dir).ok()?;
-            let found = store
-                .resolve(name, dir)
-                .ok()
-                .filter(|found| found.id == name || key.ulid().is_some() && !found.guess)?;
+            let found = match key.ulid() {
+                None => store.find(name)?,
+                Some(uid) => match self.holders_in(&store, uid).as_deref() {
+                    Some([]) => store.find(name)?,
+                    Some([id]) => store.find(id)?,
+                    _ => store.resolve(name, dir).ok().filter(|found| !found.guess)?,
+                },
+            };
             Some(Location::resolved(&store, found))
         };
         let found = listed
             .map(|task| Location::of(task))
             .or_else(|| self.dirs().iter().find_map(on_disk));
         found.ok_or_else(|| LocateError::NotFound(name.to_owned()))
+    }
+
+    /// `None` where the store has to be read for it.
+    fn holders_in(&self, store: &Store, uid: &str) -> Option<Vec<String>> {
+        let web = self.web_of(store).filter(|_| store.enclosing().is_none())?;
+        Some(web.read(store, |web| web.holders(uid)))
+    }
+
+    fn web_of(&self, store: &Store) -> Option<&KeptWeb> {
+        let mut listings = self.listings().iter();
+        let listing = listings.find(|listing| listing.root.as_deref() == Some(store.root()))?;
+        listing.web.as_deref()
+    }
+
+    /// Runs `work` on a store's links. The first time in some minutes, that reads the whole store.
+    pub fn with_web<T>(&self, store: &Store, work: impl FnOnce(&Web) -> T) -> T {
+        (self.web_of(store).unwrap_or(&KeptWeb::default())).read(store, work)
     }
 
     fn locate_file(&self, path: &Path) -> Option<Location> {

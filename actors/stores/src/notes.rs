@@ -11,6 +11,7 @@ use lifecycle::{Key, Progress, Task};
 use crate::duplicates::{Digest, digest};
 
 /// The names in a store's `depends_on` that are not the id or the uid of one of its tasks.
+#[derive(PartialEq)]
 pub(crate) struct Wanted {
     leaves: HashSet<String>,
     keys: HashSet<Digest>,

@@ -11,7 +11,7 @@ use axum::http::{HeaderMap, StatusCode};
 use axum::response::{IntoResponse, Response};
 use config::DirList;
 use dispatch::{FolderDialog, Overview};
-use fiber::{Fiber, Mounts, Store};
+use fiber::{Fiber, Store};
 use fleet::Link;
 use jiff::Timestamp;
 use serde::{Deserialize, Serialize};
@@ -149,15 +149,14 @@ pub(super) fn has_etag(headers: &HeaderMap, etag: &str) -> bool {
 
 /// Reads the stores now, leaving out what cannot be read.
 fn every_fiber(overview: &Overview, with_body: bool) -> Response {
+    let cache = overview.settings.env.paths().data_dir.join("cache");
     let read_store = |dir: &PathBuf| {
         let Ok(store) = Store::open(dir) else {
             return Vec::new();
         };
-        let files = store.walk_under(store.root(), Mounts::Skip).files;
-        files
-            .iter()
-            .filter_map(|file| read_row(file, dir, store.root(), with_body))
-            .collect()
+        stores::own_fibers(&store.with_cache_dir(Some(&cache)), |entry, root| {
+            read_row(entry, dir, root, with_body)
+        })
     };
     let rows: Vec<_> = overview.index.dirs().iter().flat_map(read_store).collect();
     Json(FiberFeed::new(
@@ -169,15 +168,16 @@ fn every_fiber(overview: &Overview, with_body: bool) -> Response {
 }
 
 fn read_row(
-    file: &fiber::FiberFile,
+    entry: fiber::Entry,
     store: &Path,
     root: &Path,
     with_body: bool,
 ) -> Option<Box<RawValue>> {
-    let mut fiber = Fiber::read(&file.path, &file.id).ok()?;
-    if !with_body {
-        fiber.body.clear();
-    }
+    let fiber::Entry { fiber, file, .. } = entry;
+    let fiber = match with_body {
+        true => Fiber::read(&file.path, &file.id).ok()?,
+        false => fiber,
+    };
     let report = file
         .has_report
         .then(|| file.path.with_file_name("report.html"));

@@ -8,8 +8,8 @@ use axum::http::StatusCode;
 use axum::response::{IntoResponse, Response};
 use dispatch::history::{CommitRow, Dialogue};
 use dispatch::{Error, Site};
-use fiber::links::{self, Graph};
-use fiber::{Draft, Fiber, id};
+use fiber::links::{self, Web};
+use fiber::{Draft, Fiber, Store};
 use serde::{Deserialize, Serialize};
 use stores::{Clash, Location, Wording};
 use utoipa::{IntoParams, ToSchema};
@@ -120,52 +120,44 @@ pub(super) async fn relatives(
     State(api): Shared,
     asked: Params<OneFiber>,
 ) -> Result<Json<Relatives>, ApiError> {
-    let reading = asked?
-        .0
-        .read(&api, |site, location| Ok(relatives_of(site, location)?));
-    reading.await.map(Json)
+    let name = asked?.0.fiber_id;
+    let reading = api.control.on_site(move |site, index| {
+        let Location { id, path, store } = index.locate(&name)?;
+        let body = Fiber::read(&path, &id)?.body;
+        let cache = site.settings().env.paths().data_dir.join("cache");
+        let store = Store::open(&store)?.with_cache_dir(Some(&cache));
+        Ok::<_, Error>(index.with_web(&store, |web| relatives_of(web, &id, &body)))
+    });
+    Ok(Json(reading.await??))
 }
 
-fn relatives_of(site: &Site, location: &Location) -> fiber::Result<Relatives> {
-    let Location { id, path, .. } = location;
-    let body = Fiber::read(path, id)?.body;
-    let index = location.read_store(&site.settings().env.paths().data_dir.join("cache"))?;
-    let graph = Graph::new(&index);
-    let fibers = index.entries.iter().map(|entry| (entry.id(), &entry.fiber));
-    let fibers: BTreeMap<_, _> = fibers.collect();
-    let relative = |id: &str| {
-        let fiber = fibers.get(id)?;
-        Some(Relative {
-            address: feed_id(fiber),
+impl From<Fiber> for Relative {
+    fn from(fiber: Fiber) -> Self {
+        Self {
+            address: feed_id(&fiber),
+            status: fiber.status.map(|status| status.as_str().to_owned()),
             name: if fiber.name.is_empty() {
-                id
+                fiber.id
             } else {
-                &fiber.name
-            }
-            .to_owned(),
-            status: fiber
-                .status
-                .as_ref()
-                .map(|status| status.as_str().to_owned()),
-        })
-    };
+                fiber.name
+            },
+        }
+    }
+}
+
+fn relatives_of(web: &Web, id: &str, body: &str) -> Relatives {
+    let (relative, follow) = (|id: &str| web.fiber(id).map(Relative::from), web.follower());
     let ancestors = id.match_indices('/').map(|(end, _)| &id[..end]);
-    let children = fibers.keys().filter(|other| id::parent(other) == id);
     let links = links::in_body(body).into_iter().filter_map(|link| {
-        let reached = relative(&graph.destination(&link, id)?)?;
+        let reached = relative(&follow(&link, id)?)?;
         Some((link.target, reached))
     });
-    let mut citations = graph.citations(id);
-    citations.dedup_by(|later, first| later.source == first.source);
-    Ok(Relatives {
+    Relatives {
         ancestors: ancestors.filter_map(relative).collect(),
-        children: children.filter_map(|id| relative(id)).collect(),
+        children: web.children(id).map(Relative::from).collect(),
         links: links.collect(),
-        backlinks: citations
-            .iter()
-            .filter_map(|citation| relative(&citation.source))
-            .collect(),
-    })
+        backlinks: web.citers(id).into_iter().map(Relative::from).collect(),
+    }
 }
 
 /// The commits that a fiber's workers were seen to make, oldest first.

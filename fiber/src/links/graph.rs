@@ -110,12 +110,6 @@ impl<'a> Graph<'a> {
         }
     }
 
-    /// The fiber of this index that a link in `source` reaches.
-    pub fn destination(&self, link: &Link, source: &str) -> Option<String> {
-        let hit = self.follow(&link.target, source).ok()?;
-        (!hit.outside).then_some(hit.id)
-    }
-
     /// A test for references that reach the fiber `id`.
     fn reaches(&self, id: &str) -> impl Fn(&str, &Entry) -> bool {
         let outer_id = id::join(self.index.store().prefix(), id);

@@ -3,10 +3,12 @@
 mod graph;
 mod prose;
 mod scan;
+mod web;
 
 use serde_json::Value;
 
 pub use graph::{Citation, Consumer, Graph};
+pub use web::Web;
 
 pub(crate) use prose::without_code;
 pub(crate) use scan::occurrences;

@@ -96,6 +96,15 @@ impl Store {
         }
     }
 
+    /// The fiber with exactly this id, here or outside this view. It never walks the store.
+    pub fn find(&self, id: &str) -> Option<Resolved> {
+        let has = |store| OnDisk::new(store).contains(id);
+        let is_outside = || self.local_id(id).is_none() && self.enclosing().is_some_and(has);
+        let is_inside = has(self);
+        let is_there = id == id::clean(id) && (is_inside || is_outside());
+        is_there.then(|| self.resolved(id, !is_inside, false).ok())?
+    }
+
     fn resolved(&self, id: &str, outside: bool, guess: bool) -> Result<Resolved> {
         let enclosing = self.enclosing().filter(|_| outside);
         let file = enclosing.unwrap_or(self).file_of(id);

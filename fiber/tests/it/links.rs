@@ -1,6 +1,8 @@
 use fiber::check::Level;
+use fiber::links::{Graph, Web};
+use proptest::prelude::*;
 
-use crate::support::Scratch;
+use crate::support::{Scratch, seeded};
 
 #[track_caller]
 fn check(body: &str, expected: &[&str]) {
@@ -61,4 +63,37 @@ fn a_fragment_may_name_a_heading_a_block_or_an_entry() {
             (Level::Warning, "old/a")
         ]
     );
+}
+
+const ID: &str = "(a|ab|é)(/(a|ab|b)){0,2}";
+const TARGET: &str = "(\\.\\./)?(a|ab|b|é)(/(a|ab|b)){0,2}/?";
+
+proptest! {
+    #![proptest_config(seeded(64))]
+
+    #[test]
+    fn a_web_that_is_told_of_each_change_answers_as_a_fresh_graph(
+        edits in prop::collection::vec((ID, prop::option::weighted(0.8, [TARGET, TARGET])), 1..12),
+    ) {
+        let scratch = Scratch::with(&["a/b"]);
+        let mut web = Web::new(&scratch.store.index());
+        for (id, targets) in edits {
+            let body = targets.as_ref().map(|[first, second]| format!("[[{first}]] [[{second}]]"));
+            let path = scratch.fiber(&id, &body.unwrap_or_default());
+            if targets.is_none() {
+                std::fs::remove_file(&path).unwrap();
+            }
+            web.update(&path);
+            let index = scratch.store.index();
+            let graph = Graph::new(&index);
+            for entry in &index.entries {
+                let id = entry.id();
+                let sources = graph.citations(id).into_iter().map(|citation| citation.source);
+                let citers = web.citers(id).into_iter().map(|fiber| fiber.id);
+                prop_assert_eq!(Vec::from_iter(citers), Vec::from_iter(sources));
+                let below = index.entries.iter().map(fiber::Entry::id).filter(|other| fiber::id::parent(other) == id);
+                prop_assert_eq!(Vec::from_iter(web.children(id).map(|fiber| fiber.id)), Vec::from_iter(below));
+            }
+        }
+    }
 }

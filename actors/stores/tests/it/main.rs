@@ -223,3 +223,43 @@ async fn a_linked_store_is_added_and_a_file_seen_twice_counts_once() {
     );
     assert!(index.locate("tw").is_err(), "a request never guesses");
 }
+
+#[tokio::test(flavor = "multi_thread")]
+async fn links_and_uids_stay_current_once_they_are_known() {
+    const UID: &str = "01K5ZQ00000000000000000001";
+    let rig = Rig::start(NEVER).await;
+    let store = fiber::Store::open(&rig.path("main")).unwrap();
+    let store = store.with_cache_dir(None);
+    let cite = |path: &str| {
+        rig.write(path, "name: Citer");
+        std::fs::write(rig.path(path), "---\nname: Citer\n---\n[[kiln]]").unwrap();
+    };
+    // Events come in order, so a new card shows that the earlier ones have been followed.
+    let mut marks = 0..;
+    let mut citers = async || {
+        let mark = format!("zz-{}", marks.next().unwrap());
+        rig.write(&format!("main/.felt/{mark}/{mark}.md"), TASK);
+        let index = rig.until(|index| ids(index).contains(&&*mark)).await;
+        let citers = index.with_web(&store, |web| web.citers("shed/kiln"));
+        Vec::from_iter(citers.into_iter().map(|fiber| fiber.id))
+    };
+    rig.write("main/.felt/shed/kiln/kiln.md", "name: Kiln");
+    cite("main/.felt/a/a.md");
+    assert_eq!(citers().await, ["a"]);
+
+    cite("main/.felt/b/b.md");
+    rig.write("main/.felt/a/a.md", &format!("id: {UID}\nname: No link"));
+    assert_eq!(citers().await, ["b"]);
+    assert_eq!(rig.stores.index().locate(UID).unwrap().id, "a");
+
+    std::fs::rename(rig.path("main/.felt/b"), rig.path("main/.felt/a/b")).unwrap();
+    rig.write("main/.felt/c/c.md", &format!("id: {UID}\nname: A copy"));
+    assert_eq!(citers().await, ["a/b"]);
+    assert!(rig.stores.index().locate(UID).is_err());
+
+    std::fs::create_dir(rig.path("plain")).unwrap();
+    std::os::unix::fs::symlink(rig.path("plain"), rig.path("main/.felt/plain")).unwrap();
+    assert_eq!(citers().await, ["a/b"]);
+    cite("plain/d/d.md");
+    assert_eq!(citers().await, ["a/b", "plain/d"]);
+}

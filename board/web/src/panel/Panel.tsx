@@ -76,7 +76,7 @@ export function Panel({ opened }: { opened: Opened }) {
 function Sheet({ opened, row, isAway, isStale }: { opened: Opened; row: Row | undefined; isAway: boolean; isStale: boolean }) {
   const title = useRef<HTMLHeadingElement>(null);
   const { value: text, failure } = useFetched<Schemas["FiberText"]>("/fiber/text", about(opened), [row, isAway, isStale, opened.tab]);
-  // Finding relatives walks the store, so an edit that leaves the links alone does not ask again.
+  // Finding relatives reads each of them, so an edit that leaves the links alone does not ask again.
   const links = text?.wording.body.match(/\[\[[^[\]\n]*|\]\([^()\n]*/g)?.join();
   const { value: relatives } = useFetched<Schemas["Relatives"]>("/fiber/relatives", text && about(opened), [text?.id, links]);
   useLayoutEffect(() => title.current?.focus(), []);
