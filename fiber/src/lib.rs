@@ -29,7 +29,7 @@
 //! | Read one fiber, or all | [`Fiber::read`], [`Store::index`] |
 //! | Change one | [`Editor`], with the setters of [`Draft`] |
 //! | Add, delete or move one | [`Store::add`], [`Store::remove`], [`Store::nest`] |
-//! | Search, or follow links | [`search`], [`links::Graph`] |
+//! | Search, or follow links | [`search`], [`links::Graph`], [`links::Web`] |
 //! | Keep an index of your own current | [`Store::walk_under`], [`Store::id_of`], [`Stamp`] |
 //! | Find and mend faults | [`Store::check`], [`Store::migrate`] |
 
@@ -53,6 +53,7 @@ mod key;
 pub mod links;
 mod lock;
 mod moves;
+pub mod progress;
 mod resolve;
 pub mod search;
 mod store;

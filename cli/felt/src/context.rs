@@ -144,6 +144,8 @@ pub(crate) fn location(enclosing: Option<&Store>) -> String {
 fn say(level: &str, colour: AnsiColor, message: impl Display) {
     let style = Style::new().bold().fg_color(Some(colour.into()));
     let line = format!("{style}{level}:{style:#} {}\n", inert(&message.to_string()));
+    let _turn = std::io::stderr().lock();
+    crate::progress::clear();
     let _ = anstream::stderr().write_all(line.as_bytes());
 }
 

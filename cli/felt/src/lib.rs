@@ -9,6 +9,7 @@ mod context;
 mod listing;
 mod plugin;
 mod printer;
+mod progress;
 mod release;
 mod system;
 pub mod verbs;
@@ -21,6 +22,7 @@ pub use arguments::parse_arguments;
 pub use complete::{answer_the_shell, fiber_ids};
 pub use context::{Context, Globals, note, warn};
 pub use printer::{Printer, inert};
+pub use progress::show_progress;
 
 /// Tasks and notes as markdown files in git
 ///
@@ -59,6 +61,7 @@ pub fn command() -> clap::Command {
 /// Runs felt on the process's arguments.
 pub fn main() -> ExitCode {
     answer_the_shell(command);
+    show_progress();
     match parse_arguments() {
         Ok(Cli {
             verb: Some(verb),

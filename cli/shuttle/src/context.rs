@@ -42,6 +42,7 @@ impl Found {
 
 impl Context {
     pub(crate) fn new(store_dir: Option<PathBuf>, json: bool) -> Self {
+        felt_cli::show_progress();
         Self {
             env: Env::from_process(),
             store_dir,

@@ -13,6 +13,7 @@ use crate::cache::Cache;
 use crate::document::{self, Document};
 use crate::error::{Error, Result};
 use crate::links::{self, Link};
+use crate::progress::Stage;
 use crate::resolve::{Ids, Names};
 use crate::{Fiber, FiberFile, Mounts, Store, Walk, fiber, store};
 
@@ -150,7 +151,9 @@ impl Store {
         );
         // A failure leaves a blank in the list, which can then be filled in place.
         let failures = Mutex::new(Vec::new());
+        let stage = Stage::begin("Reading fibers", walk.files.len());
         let read = |file: FiberFile| {
+            stage.advance();
             let mut entry = Entry::read_through(cache.as_ref(), &file).unwrap_or_else(|error| {
                 let failure = Unreadable {
                     file: file.clone(),

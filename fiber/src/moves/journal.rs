@@ -12,6 +12,7 @@ use crate::error::{At, Error, Result, refuse};
 use crate::format::{Format, Unusable};
 use crate::fs::{self, FileLock};
 use crate::lock::{self, FiberLock};
+use crate::progress::counted;
 use crate::{Draft, Editor, Entry, Store, id};
 
 /// Both names match `.*.tmp`, which git ignores.
@@ -155,7 +156,7 @@ impl<'a> Journal<'a> {
                 "the move is not finished: {error}; run the same command again to finish it"
             ))
         };
-        for (index, rename) in plan.renames.iter().enumerate() {
+        for (index, rename) in counted("Moving fibers", &plan.renames).enumerate() {
             match self.rename(rename) {
                 // Nothing has changed, so there is nothing to finish.
                 Err(error) if index == 0 => {
@@ -170,8 +171,7 @@ impl<'a> Journal<'a> {
             .iter()
             .try_for_each(|repoint| repoint.apply(self.store))
             .map_err(unfinished)?;
-        plan.rewrites
-            .iter()
+        counted("Rewriting references", &plan.rewrites)
             .try_for_each(|rewrite| self.rewrite(rewrite))
             .map_err(unfinished)?;
         std::fs::remove_file(&self.path).at(&self.path)

@@ -6,6 +6,7 @@ use super::journal::{Journal, Plan, Rename, Rewrite};
 use super::relink::targets;
 use super::symlinks;
 use crate::error::{Error, Result};
+use crate::progress::counted;
 use crate::{Draft, Editor, Entry, Flaw, Index, Store, id};
 
 /// The old spelling of `depends_on`, whose meaning was not kept.
@@ -106,7 +107,7 @@ impl Store {
         let mut entries: Vec<(String, &Entry)> =
             entries().map(|entry| (new_id(entry), entry)).collect();
         entries.sort_by(|a, b| a.0.cmp(&b.0));
-        for (id, entry) in entries {
+        for (id, entry) in counted("Converting fibers", entries) {
             migration.modernise(self, &id, entry, dry_run);
         }
         migration.problems.extend(

@@ -8,6 +8,7 @@ use jiff::Timestamp;
 use super::visit::{self, Found, Shortcuts, visit};
 use super::{Stamp, Store};
 use crate::cache::Cache;
+use crate::progress::Stage;
 use crate::{Error, id};
 
 /// What a walk found. Each list is depth first, with a directory's entries in byte order.
@@ -121,6 +122,7 @@ impl Store {
 
     /// Walks the whole store, without reading again the directories that have not changed.
     pub(crate) fn walk_cached(&self, mounts: Mounts, skip_stamps: bool) -> Walk {
+        let _stage = Stage::begin("Finding fibers", 0);
         let cache = self.cache(&mounts.subject("directories"), Timestamp::now());
         let walk = self.walk_with(
             &self.root,

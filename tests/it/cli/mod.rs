@@ -5,6 +5,7 @@ mod demo;
 mod first_day;
 mod hub;
 mod operation;
+mod progress;
 mod reading;
 mod remotes;
 mod settings;

@@ -1,3 +1,4 @@
+use fiber::progress::counted;
 use fiber::{Draft, Editor, Entry, Result};
 
 use super::migrate::Target;
@@ -27,22 +28,24 @@ pub(crate) fn run(Args { target }: Args, context: &mut Context) -> Result<()> {
     } else {
         "Assigned"
     };
-    let mut assigned = 0;
-    for entry in &lacking {
+    let mut assigned = Vec::new();
+    for entry in counted("Assigning ids", &lacking) {
         if !target.dry_run
             && let Err(error) = Editor::update(&entry.file.path, entry.id(), Draft::ensure_uid)
         {
             context.report(error);
             continue;
         }
-        assigned += 1;
-        context
-            .out
-            .line(format!("{verb} intrinsic id to {}", entry.id()));
+        assigned.push(entry.id());
+    }
+    for id in &assigned {
+        context.out.line(format!("{verb} intrinsic id to {id}"));
     }
     match lacking.is_empty() {
         true => context.out.line("No intrinsic ids needed"),
-        false => context.out.line(format!("{verb} {assigned} intrinsic ids")),
+        false => context
+            .out
+            .line(format!("{verb} {} intrinsic ids", assigned.len())),
     };
     Ok(())
 }

@@ -50,7 +50,9 @@ pub(crate) fn run(args: Args, context: &Context) -> Result<()> {
         output::warn(problem);
     }
 
+    let stage = fiber::progress::Stage::begin("Waiting for the daemon to read its stores", 0);
     let started = background::ensure_running(env)?;
+    drop(stage);
     lines.extend(started.then(|| {
         format!(
             "Started the daemon, which logs to {}",

@@ -7,6 +7,7 @@ use std::collections::{HashMap, HashSet};
 use std::io::Read;
 use std::path::{Path, PathBuf};
 
+use fiber::progress::counted;
 use fiber::{Error, Index, Result, Slug, id};
 use serde_json::json;
 
@@ -51,7 +52,7 @@ pub(crate) fn run(args: Args, context: &mut Context) -> Result<()> {
     places.assign(&new, &under);
 
     let mut imported = Vec::new();
-    for record in &new {
+    for record in counted("Importing", &new) {
         let mut warnings = Vec::new();
         let depends_on = places.dependencies(record, &mut warnings);
         let id = &places.ids[&record.origin];
