@@ -8,7 +8,7 @@ use dispatch::{Card, Control, Overview};
 use jiff::Timestamp;
 use lifecycle::{Kind, Task};
 use serde_json::value::{RawValue, to_raw_value};
-use stores::{Digest, digest};
+use stores::{Digest, Settings, digest};
 
 use crate::row::{Row, feed_id};
 use crate::summary::DaemonSummary;
@@ -45,6 +45,8 @@ pub(crate) struct Feed {
     /// A hash of the rows.
     pub(crate) digest: Digest,
     rows: Vec<Arc<WrittenRow>>,
+    /// Where the card of each row is in the overview.
+    places: Vec<usize>,
 }
 
 pub(crate) struct WrittenRow {
@@ -55,54 +57,99 @@ pub(crate) struct WrittenRow {
     pub(crate) digest: Digest,
 }
 
-impl Feed {
-    fn new(overview: Arc<Overview>, previous: Option<&Self>) -> Self {
-        let settings = &overview.settings;
-        let reusable = previous.filter(|feed| feed.overview.settings.agents == settings.agents);
-        let reusable = reusable.map(Self::by_file).unwrap_or_default();
-        let addresses = Addresses::new(&overview);
-        let now = Timestamp::now();
-        let write = |card: &Card| {
-            let address = addresses.of(card.task());
-            // A standing role's row also holds times that depend on the clock.
-            let is_current = |row: &&&Arc<WrittenRow>| {
-                row.card == *card
-                    && row.address.as_deref() == address
-                    && card.task().kind() != Kind::Standing
-            };
-            if let Some(row) = reusable
-                .get(card.task().path.as_os_str())
-                .filter(is_current)
-            {
-                return Arc::clone(row);
-            }
-            let json = to_raw_value(&Row::new(card, address, settings, now))
+impl WrittenRow {
+    /// `old` itself, if it is still true.
+    fn of(
+        card: &Card,
+        address: Option<&str>,
+        old: Option<&Arc<Self>>,
+        settings: &Settings,
+    ) -> Arc<Self> {
+        // A standing role's row also holds times that depend on the clock.
+        let is_current = |row: &&Arc<Self>| {
+            row.card == *card
+                && row.address.as_deref() == address
+                && card.task().kind() != Kind::Standing
+        };
+        old.filter(is_current).cloned().unwrap_or_else(|| {
+            let json = to_raw_value(&Row::new(card, address, settings, Timestamp::now()))
                 .expect("a row has only string keys");
-            Arc::new(WrittenRow {
+            Arc::new(Self {
                 card: card.clone(),
                 address: address.map(str::to_owned),
                 id: feed_id(&card.entry.fiber),
                 digest: digest(json.get()),
                 json,
             })
-        };
-        let shown = overview
-            .cards
-            .iter()
-            .filter(|card| card.entry.is_in_feed_of(&settings.host_id) || card.reason.is_hold());
-        let mut rows: Vec<_> = shown.map(write).collect();
-        rows.sort_by(|a, b| a.id.cmp(&b.id));
+        })
+    }
+}
 
-        let (summary, digest) = (
-            DaemonSummary::of(&overview),
-            digest(rows.iter().map(|row| row.digest).collect::<Vec<_>>()),
-        );
+fn is_shown(card: &Card, settings: &Settings) -> bool {
+    card.entry.is_in_feed_of(&settings.host_id) || card.reason.is_hold()
+}
+
+impl Feed {
+    fn new(overview: Arc<Overview>, previous: Option<&Self>) -> Self {
+        let settings = &overview.settings;
+        let previous = previous.filter(|feed| feed.overview.settings.agents == settings.agents);
+        let (places, rows) = match previous.filter(|feed| feed.is_laid_out_for(&overview)) {
+            Some(Self { rows, places, .. }) => {
+                let write = |(row, place): (&Arc<WrittenRow>, &usize)| {
+                    WrittenRow::of(
+                        &overview.cards[*place],
+                        row.address.as_deref(),
+                        Some(row),
+                        settings,
+                    )
+                };
+                (places.clone(), rows.iter().zip(places).map(write).collect())
+            }
+            None => Self::lay_out(&overview, &previous.map(Self::by_file).unwrap_or_default()),
+        };
         Self {
+            summary: DaemonSummary::of(&overview),
+            digest: digest(rows.iter().map(|row| row.digest).collect::<Vec<_>>()),
             overview,
-            summary,
-            digest,
             rows,
+            places,
         }
+    }
+
+    fn lay_out(
+        overview: &Overview,
+        reusable: &HashMap<&OsStr, &Arc<WrittenRow>>,
+    ) -> (Vec<usize>, Vec<Arc<WrittenRow>>) {
+        let (addresses, settings) = (Addresses::new(overview), &overview.settings);
+        let write = |(place, card): (usize, &Card)| {
+            let old = reusable.get(card.task().path.as_os_str()).copied();
+            (
+                place,
+                WrittenRow::of(card, addresses.of(card.task()), old, settings),
+            )
+        };
+        let shown =
+            (overview.cards.iter().enumerate()).filter(|(_, card)| is_shown(card, settings));
+        let mut rows: Vec<_> = shown.map(write).collect();
+        rows.sort_by(|a, b| a.1.id.cmp(&b.1.id));
+        rows.into_iter().unzip()
+    }
+
+    /// Whether the same files have rows, under the same names and so in the same order. So it is after most edits.
+    fn is_laid_out_for(&self, new: &Overview) -> bool {
+        let old = &self.overview;
+        let is_alike = |(a, b): (&Card, &Card)| {
+            let (x, y) = (a.task(), b.task());
+            if Arc::ptr_eq(&a.entry, &b.entry) && a.reason.is_hold() == b.reason.is_hold() {
+                return true;
+            }
+            (&x.path, &x.id, &x.key, &a.entry.fiber.uid)
+                == (&y.path, &y.id, &y.key, &b.entry.fiber.uid)
+                && is_shown(a, &old.settings) == is_shown(b, &new.settings)
+        };
+        old.cards.len() == new.cards.len()
+            && old.index.duplicates() == new.index.duplicates()
+            && old.cards.iter().zip(&new.cards).all(is_alike)
     }
 
     fn by_file(&self) -> HashMap<&OsStr, &Arc<WrittenRow>> {
@@ -113,7 +160,10 @@ impl Feed {
     }
 
     pub(crate) fn row_at(&self, path: &std::path::Path) -> Option<serde_json::Value> {
-        let row = self.rows.iter().find(|row| row.card.task().path == path)?;
+        let row = self
+            .rows
+            .iter()
+            .find(|row| row.card.task().path.as_os_str() == path)?;
         serde_json::from_str(row.json.get()).ok()
     }
 

@@ -16,6 +16,11 @@ use crate::feed::{Feed, Feeds, WrittenRow};
 pub(crate) struct Views(Mutex<Option<Arc<View>>>);
 
 impl Views {
+    pub(crate) fn last_revision(&self) -> u64 {
+        let latest = self.0.lock().unwrap_or_else(PoisonError::into_inner);
+        latest.as_ref().map_or(0, |view| view.revision)
+    }
+
     pub(crate) fn current(&self, feeds: &Feeds, links: &Links) -> Arc<View> {
         let mut latest = self.0.lock().unwrap_or_else(PoisonError::into_inner);
         // Read under the lock, so that the view never goes back in time.
@@ -99,6 +104,9 @@ type Rank = (bool, bool, bool, Option<Timestamp>);
 
 /// A host keeps all its rows of a uid or none, as two files with one uid are for the user to see.
 fn one_for_each_uid(own: &Feed, peers: &Peers) -> Vec<Line> {
+    if peers.is_empty() {
+        return own.written().cloned().map(Line::Own).collect();
+    }
     let here = own.overview.settings.host_id.as_str();
     let own_rows = own.written().map(|row| {
         let task = row.card.task();

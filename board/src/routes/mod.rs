@@ -300,11 +300,14 @@ async fn require_ready(State(api): Shared, request: Request, next: Next) -> Resp
         .into_response()
 }
 
-/// Tells the writer by which revision the stream will show its write.
+/// Tells the writer by which revision the stream will show its write. A reader has no rows written for it.
 async fn tell_revision(State(api): Shared, request: Request, next: Next) -> Response {
+    let is_read = request.method().is_safe();
     let mut response = next.run(request).await;
-    response
-        .headers_mut()
-        .insert("x-shuttle-revision", api.view().revision.into());
+    let revision = match is_read {
+        true => api.views.last_revision(),
+        false => api.view().revision,
+    };
+    (response.headers_mut()).insert("x-shuttle-revision", revision.into());
     response
 }

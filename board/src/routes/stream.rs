@@ -31,10 +31,17 @@ pub(super) const KEEP_ALIVE: Duration = Duration::from_secs(20);
 const SEND_TIMEOUT: Duration = Duration::from_secs(60);
 /// A client has nothing to say beyond pings and goodbyes.
 const INCOMING_LIMIT: usize = 1024;
+/// A page parses this many rows within a frame.
+const PART: usize = 500;
 
 #[derive(Serialize, ToSchema)]
 #[serde(tag = "type", rename_all = "snake_case")]
 enum StreamMessage<'a> {
+    /// Rows of the snapshot that follows, for a client that asked for `parts`.
+    Part {
+        #[schema(value_type = Vec<Row>)]
+        rows: &'a [&'a RawValue],
+    },
     /// Everything, first of all, once the daemon is ready.
     Snapshot {
         revision: u64,
@@ -114,6 +121,8 @@ async fn mesh_events(receiver: &mut Receiver<mesh::Event>) -> Option<StreamMessa
 pub(super) struct StreamQuery {
     /// With `false`, the board is left out, and an `alive` comes first.
     rows: Option<bool>,
+    /// With `true`, all but 500 of a snapshot's rows come ahead of it, 500 at a time.
+    parts: Option<bool>,
 }
 
 /// A WebSocket that keeps a client's copy of the board current.
@@ -126,9 +135,9 @@ pub(super) async fn stream(
     query: Result<Query<StreamQuery>, QueryRejection>,
     upgrade: WebSocketUpgrade,
 ) -> Result<Response, ApiError> {
-    let wants_rows = query?.rows.unwrap_or(true);
+    let StreamQuery { rows, parts } = query?.0;
     Ok(accept(upgrade, connections, move |socket| {
-        follow(socket, api, wants_rows)
+        follow(socket, api, rows.unwrap_or(true), parts.unwrap_or(false))
     }))
 }
 
@@ -179,7 +188,12 @@ pub(super) async fn send(socket: &mut WebSocket, text: String) -> Option<()> {
 }
 
 /// Ends when the client goes away or stops reading.
-async fn follow(mut socket: WebSocket, api: Arc<Api>, wants_rows: bool) -> Option<()> {
+async fn follow(
+    mut socket: WebSocket,
+    api: Arc<Api>,
+    wants_rows: bool,
+    wants_parts: bool,
+) -> Option<()> {
     let mut overviews = api.control.subscribe();
     overviews.mark_changed();
     let mut peers = api.links.subscribe();
@@ -200,7 +214,13 @@ async fn follow(mut socket: WebSocket, api: Arc<Api>, wants_rows: bool) -> Optio
                 if !view.own.overview.is_ready {
                     continue;
                 }
-                let text = StreamMessage::bringing_up_to_date(sent.as_deref(), &view).map(|message| serde_json::to_string(&message));
+                let mut message = StreamMessage::bringing_up_to_date(sent.as_deref(), &view);
+                if wants_parts && let Some(StreamMessage::Snapshot { rows, .. }) = &mut message {
+                    for rows in rows.split_off(rows.len().min(PART)).chunks(PART) {
+                        send(&mut socket, serde_json::to_string(&StreamMessage::Part { rows }).ok()?).await?;
+                    }
+                }
+                let text = message.map(|message| serde_json::to_string(&message));
                 sent = Some(view);
                 let Some(text) = text else { continue };
                 text

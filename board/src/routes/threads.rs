@@ -168,8 +168,9 @@ pub(super) async fn output(
     query: Result<Query<ThreadRequest>, QueryRejection>,
 ) -> Result<Json<WorkerOutput>, ApiError> {
     let fiber_id = query?.0.fiber_id;
-    let output = (api.control).request(&fiber_id, |site, location| site.output(&location.read()?));
-    let output = output.await.map_err(explain)?;
+    let output =
+        (api.control).on_site(move |site, index| site.output(&index.locate(&fiber_id)?.read()?));
+    let output = output.await.flatten().map_err(explain)?;
     Ok(Json(WorkerOutput { output }))
 }
 

@@ -1,4 +1,4 @@
-import type { StreamMessage } from "./types";
+import type { Row, StreamMessage } from "./types";
 
 /** The daemon speaks at least every 20 s. A tunnel can die without closing the socket. */
 const SILENCE_MS = 50_000;
@@ -51,13 +51,20 @@ export function follow(path: string, onMessage: (data: string | ArrayBuffer) => 
 
 /** Follows the board for as long as the page is open. Each connection begins with a snapshot. */
 export function followStream(onMessage: (message: StreamMessage) => void, onLost: () => void) {
+  // Parsed in one piece, a large board would hold the page up.
+  let parts: Row[][] = [];
   const hear = (message: StreamMessage) => {
-    onMessage(message);
+    if (message.type === "part") parts.push(message.rows);
+    else onMessage(message.type === "snapshot" ? { ...message, rows: message.rows.concat(...parts.splice(0)) } : message);
     if (message.type !== "mesh") return;
     const names = message.missed > 0 ? undefined : (message.events as unknown as { event: string }[]).map(({ event }) => event);
     for (const listener of meshListeners) listener(names);
   };
-  follow("/api/v1/stream", (data) => hear(JSON.parse(data as string) as StreamMessage), onLost);
+  const lose = () => {
+    parts = [];
+    onLost();
+  };
+  follow("/api/v1/stream?parts=true", (data) => hear(JSON.parse(data as string) as StreamMessage), lose);
 }
 
 /** It is given the events' names, or nothing if some were missed. */

@@ -1,19 +1,21 @@
 //! One fiber as the feeds and the stream give it. Numeric times are epoch milliseconds.
 
+mod file;
+mod runtime;
+
 use std::borrow::Cow;
-use std::path::Path;
 
 use dispatch::report::{Amounts, PrerequisiteRow};
-use dispatch::{Card, LiveWorker, WorktreeFacts};
-use fiber::Fiber;
+use dispatch::{Card, WorktreeFacts};
 use jiff::Timestamp;
-use lifecycle::{
-    Column, Ending, Key, Liveness, PastRun, Phase, Reason, Rest, Run, Spot, Surface, Target,
-};
+use lifecycle::{Column, Ending, PastRun, Reason, Rest, Spot, Target};
 use serde::Serialize;
-use serde_json::{Map, Value};
+use serde_json::Value;
 use stores::Settings;
 use utoipa::ToSchema;
+
+pub(crate) use self::file::{FileRow, feed_id};
+pub(crate) use self::runtime::{Runtime, ThreadFacts};
 
 #[derive(Serialize, ToSchema)]
 pub(crate) struct Row<'a> {
@@ -33,100 +35,6 @@ pub(crate) struct Row<'a> {
     #[schema(nullable = false)]
     held_since: Option<i64>,
     card: CardFacts<'a>,
-}
-
-/// A fiber and where its file is.
-#[derive(Serialize, ToSchema)]
-pub(crate) struct FileRow<'a> {
-    felt_store: Cow<'a, str>,
-    /// Relative to the store's `.felt`.
-    path: Cow<'a, str>,
-    dir: Cow<'a, str>,
-    #[serde(skip_serializing_if = "Option::is_none")]
-    #[schema(nullable = false)]
-    report_path: Option<String>,
-    fiber: FiberFields<'a>,
-}
-
-/// The frontmatter, as `felt show -j` gives it but for `id` and `slug`.
-#[derive(Serialize, ToSchema)]
-struct FiberFields<'a> {
-    /// The ULID or, without one, the path id.
-    id: String,
-    /// The path id, when `id` is a ULID.
-    #[serde(skip_serializing_if = "Option::is_none")]
-    #[schema(nullable = false)]
-    slug: Option<&'a str>,
-    name: &'a str,
-    #[serde(skip_serializing_if = "Option::is_none")]
-    #[schema(nullable = false)]
-    outcome: Option<&'a str>,
-    #[serde(skip_serializing_if = "Option::is_none")]
-    #[schema(nullable = false)]
-    tags: Option<&'a [String]>,
-    #[serde(flatten)]
-    #[schema(value_type = std::collections::HashMap<String, Value>)]
-    others: Map<String, Value>,
-}
-
-#[derive(Serialize, ToSchema)]
-pub(crate) struct Runtime<'a> {
-    tmux_session: Option<&'a str>,
-    #[schema(value_type = String)]
-    surface: Surface,
-    session_uuid: Option<&'a str>,
-    agent: &'a str,
-    state: &'static str,
-    run_id: Option<&'a str>,
-    pub(crate) started_at: i64,
-    pub(crate) last_activity_at: i64,
-    /// `working`, `waiting`, `attention` or `limited`, once its harness has said.
-    #[serde(skip_serializing_if = "Option::is_none")]
-    #[schema(value_type = Option<String>, nullable = false)]
-    phase: Option<Phase>,
-    /// What it needs the user for, or what limits it. The words may be the agent's own.
-    #[serde(skip_serializing_if = "Option::is_none")]
-    #[schema(nullable = false)]
-    phase_reason: Option<&'a str>,
-    /// What this run has used so far. Absent while that is nothing.
-    #[serde(skip_serializing_if = "Option::is_none")]
-    #[schema(nullable = false)]
-    tokens: Option<u64>,
-    /// Since when its clock has been stopped and its slot free for another.
-    #[serde(skip_serializing_if = "Option::is_none")]
-    #[schema(nullable = false)]
-    idle_since: Option<i64>,
-    #[serde(flatten)]
-    thread: Option<ThreadFacts>,
-}
-
-/// What an app worker adds.
-#[derive(Serialize, ToSchema)]
-pub(crate) struct ThreadFacts {
-    thread_id: String,
-    transcript_session_uuid: String,
-    /// Always null: threads are not filed in Codex's projects.
-    project_id: Option<String>,
-    /// Opens the thread in Codex's desktop application.
-    desktop_link: String,
-    /// Why the thread cannot be reached, while it cannot.
-    launch_error: Option<String>,
-}
-
-impl ThreadFacts {
-    pub(crate) fn of(run: &Run, liveness: Option<&Liveness>) -> Option<Self> {
-        let id = run.thread_id()?;
-        Some(Self {
-            thread_id: id.to_owned(),
-            transcript_session_uuid: id.to_owned(),
-            project_id: None,
-            desktop_link: format!("codex://threads/{id}"),
-            launch_error: match liveness {
-                Some(Liveness::Unknown(why)) => Some(why.clone()),
-                _ => None,
-            },
-        })
-    }
 }
 
 /// Where the fiber stands on the board.
@@ -208,56 +116,6 @@ struct LastRun<'a> {
     exit_status: Option<i32>,
     /// The last lines on its screen if it crashed, and otherwise empty.
     output: &'a str,
-}
-
-/// The id under which the feeds list a fiber.
-pub(crate) fn feed_id(fiber: &Fiber) -> String {
-    let key = fiber.uid.as_deref().map(Key::of_uid);
-    key.as_ref()
-        .and_then(Key::ulid)
-        .unwrap_or(&fiber.id)
-        .to_owned()
-}
-
-impl<'a> FileRow<'a> {
-    pub(crate) fn new(
-        fiber: &'a Fiber,
-        store: &'a Path,
-        root: &Path,
-        report: Option<&Path>,
-    ) -> Self {
-        let id = feed_id(fiber);
-        let mut others = fiber.to_json();
-        others.retain(|key, _| !["id", "slug", "name", "outcome", "tags"].contains(&key.as_str()));
-        let report_path = report.map(|path| path.to_string_lossy().into_owned());
-        others.extend(
-            report_path
-                .clone()
-                .map(|path| ("report_path".to_owned(), path.into())),
-        );
-        Self {
-            felt_store: store.to_string_lossy(),
-            path: fiber
-                .path
-                .strip_prefix(root)
-                .unwrap_or(&fiber.path)
-                .to_string_lossy(),
-            dir: fiber.path.parent().unwrap_or(store).to_string_lossy(),
-            report_path,
-            fiber: FiberFields {
-                slug: (id != fiber.id).then_some(&fiber.id),
-                id,
-                name: if fiber.name.is_empty() {
-                    &fiber.id
-                } else {
-                    &fiber.name
-                },
-                outcome: fiber.outcome.as_deref(),
-                tags: (!fiber.tags.is_empty()).then_some(&fiber.tags),
-                others,
-            },
-        }
-    }
 }
 
 impl<'a> Row<'a> {
@@ -342,34 +200,6 @@ impl<'a> Row<'a> {
                     .map(Amounts::from),
                 used: (used != Default::default()).then(|| used.into()),
             },
-        }
-    }
-}
-
-impl<'a> Runtime<'a> {
-    pub(crate) fn new(
-        LiveWorker {
-            run,
-            activity,
-            liveness,
-            tokens,
-            ..
-        }: &'a LiveWorker,
-    ) -> Self {
-        Self {
-            tmux_session: run.tmux_session(),
-            surface: run.surface(),
-            thread: ThreadFacts::of(run, Some(liveness)),
-            session_uuid: run.session_uuid.as_deref(),
-            agent: &run.agent,
-            state: "running",
-            run_id: run.run_id.as_deref(),
-            started_at: run.dispatched_at.as_millisecond(),
-            last_activity_at: activity.at.unwrap_or(run.dispatched_at).as_millisecond(),
-            phase: Some(activity.phase).filter(|phase| *phase != Phase::Unknown),
-            phase_reason: activity.detail.as_deref(),
-            tokens: Some(*tokens).filter(|tokens| *tokens > 0),
-            idle_since: run.pace.idle_since.map(Timestamp::as_millisecond),
         }
     }
 }
