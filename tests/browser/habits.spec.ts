@@ -143,6 +143,29 @@ test("a selected card that is deleted leaves the selection", async ({ board, hos
   await expect(board.card("awaitingReview", "stays")).toBeVisible();
 });
 
+test("a selected card that an edit hides, behind the filter or in another view, is not moved with the others", async ({ board, host, page }) => {
+  for (const id of ["renamed", "accepted", "stays"]) host.addTask(id, { outcome: "Urgent" });
+  await board.open();
+  await page.getByRole("searchbox").fill("urgent");
+  for (const id of ["renamed", "accepted", "stays"]) await board.card("drafts", id).press("x");
+  await expect(page.locator("[data-selection]")).toContainText("3 selected");
+  host.addTask("renamed", { outcome: "It can wait" });
+  await expect(page.locator("[data-selection]")).toContainText("2 selected");
+  host.addTask("accepted", { outcome: "Urgent", status: "closed", keys: "tempered: true" });
+  await expect(page.locator("[data-selection]")).toContainText("1 selected");
+  await board.card("drafts", "stays").press("r");
+  await expect(board.card("awaitingReview", "stays")).toBeVisible();
+  await board.settle();
+  expect(host.fiberText("renamed")).toContain("status: open");
+  expect(host.fiberText("accepted")).toContain("tempered: true");
+});
+
+test("a board that comes in several parts has every card", async ({ board, host }) => {
+  for (let n = 0; n < 1100; n++) host.addTask(`task-${n}`);
+  await board.open();
+  await expect(board.column("drafts").locator("[data-count]")).toHaveText("1100");
+});
+
 test("a phone opens on what needs the user, and reaches every view from its bar", async ({ board, host, page }) => {
   host.addTask("finished", { status: "closed" });
   await page.setViewportSize({ width: 390, height: 844 });

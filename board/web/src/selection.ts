@@ -1,6 +1,7 @@
 /** Choosing several cards, for one move to take them all. */
 import { open } from "./address";
 import type { Row } from "./api/types";
+import type { Placed } from "./arrange";
 import { current, notify, update } from "./store";
 
 const MOST_SELECTED = 200;
@@ -9,6 +10,13 @@ export function select(keys: Iterable<string>) {
   const selected = new Set(keys);
   if (selected.size > MOST_SELECTED) notify(true, "That is too many cards", `Select up to ${MOST_SELECTED} at a time; a filter narrows the column.`);
   else if (selected.size + current().selected.size > 0) update({ selected });
+}
+
+/** Unselects the cards that have left these, and the stacks under them. */
+export function selectOnlyAmong(cards: readonly Placed[]) {
+  const shown = new Set(cards.flatMap((card) => [card, ...(card.stack ?? [])]).map(({ row }) => row.card.key));
+  const kept = [...current().selected].filter((key) => shown.has(key));
+  if (kept.length < current().selected.size) select(kept);
 }
 
 export function toggle(key: string) {

@@ -4,7 +4,7 @@ import { useLayoutEffect, useState } from "preact/hooks";
 import { post } from "./api/post";
 import type { Column, Daemon, Peer, Row, StreamMessage } from "./api/types";
 import { localDay } from "./days";
-import { type Filter, NO_FILTER } from "./filters";
+import { type Filter, NO_FILTER, matcher } from "./filters";
 
 export interface PendingMove {
   column: Column;
@@ -79,7 +79,7 @@ export function useStore(): State {
 
 export function receive(message: StreamMessage) {
   if (state.today !== localDay()) update({ today: localDay() });
-  if (message.type === "alive" || message.type === "mesh") return;
+  if (message.type !== "snapshot" && message.type !== "changes") return;
   const isSnapshot = message.type === "snapshot";
   const rows = new Map(isSnapshot ? [] : state.rows);
   if (!isSnapshot) for (const key of message.removed) rows.delete(key);
@@ -87,8 +87,12 @@ export function receive(message: StreamMessage) {
   // A restarted daemon counts its revisions afresh, so nothing may go on waiting for an old one.
   const pending = isSnapshot ? new Map() : state.pending;
   const { daemon = state.daemon, peers = state.peers } = message;
-  // A card that is gone cannot be unselected, and would keep the keys from the others.
-  const kept = [...state.selected].filter((key) => rows.has(key));
+  // A card that is gone, or that the filter now hides, cannot be unselected, and would be moved unseen.
+  const matches = matcher(state.filter);
+  const kept = [...state.selected].filter((key) => {
+    const row = rows.get(key);
+    return row && matches(row);
+  });
   const selected = kept.length === state.selected.size ? state.selected : new Set(kept);
   update({ rows, pending, selected, daemon, peers, revision: message.revision, awaySince: undefined });
 }

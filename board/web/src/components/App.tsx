@@ -3,7 +3,7 @@ import { useLayoutEffect, useMemo } from "preact/hooks";
 import { useAddress } from "../address";
 import { arrange, order } from "../arrange";
 import { useAttention } from "../attention";
-import { select } from "../selection";
+import { select, selectOnlyAmong } from "../selection";
 import { useStore } from "../store";
 import { DESK, VIEWS } from "../views";
 import { count } from "../vocabulary";
@@ -34,6 +34,10 @@ export function App() {
   const columns = useMemo(() => arrange(ordered, filter), [ordered, filter]);
   useAttention({ rows, daemon, awaySince });
   useLayoutEffect(() => select([]), [view]);
+  useLayoutEffect(() => {
+    if (selected.size === 0 || !view.columns) return;
+    selectOnlyAmong([...view.columns, ...(view === DESK ? (["pinned"] as const) : [])].flatMap((column) => columns.get(column) ?? []));
+  }, [columns]);
   // A phone shows one column at a time, so the desk opens on the one that needs the user.
   useLayoutEffect(() => {
     const isAsked = columns.get("inFlight")?.some(({ row }) => row.runtime?.phase === "attention");
