@@ -28,8 +28,20 @@ pub(crate) struct Session {
 
 pub(crate) fn run(_: Args, context: &Context) -> Result<()> {
     let site = context.site()?;
-    let overview = site.survey(Index::read(&context.listed_stores(site.settings())?))?;
-    let sessions = sessions(&overview, activity::ask_daemon(context, &overview).as_ref());
+    let stores = context.listed_stores(site.settings())?;
+    let overview = site.survey(Index::default())?;
+    let state = activity::ask_daemon(context, &overview);
+    let mut sessions = sessions(&overview, state.as_ref());
+    // The stores are read only for a session whose fiber is not where its run began.
+    for found in &mut sessions {
+        let mut runs = overview.workers.values().map(|worker| &worker.run);
+        let run = runs.find(|run| run.place_name() == found.session);
+        let run = run.filter(|run| stores.contains(&run.store) && run.path.is_file());
+        found.fiber_id = run.map(|run| run.fiber_id.clone());
+    }
+    if sessions.iter().any(|found| found.fiber_id.is_none()) {
+        sessions = self::sessions(&site.survey(Index::read(&stores))?, state.as_ref());
+    }
     if sessions.is_empty() {
         return context.show(&sessions, "No workers are running.");
     }

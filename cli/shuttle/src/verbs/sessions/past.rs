@@ -92,8 +92,10 @@ fn find_owner(args: &Args, context: &Context, history: &History) -> Result<Owner
             .map(|(row, _)| row)
             .rfind(|row| row.session == *query)
     };
-    let row =
-        (history.session(query)).or_else(|| harness::is_session_id(query).then(on_other_host)?);
+    // That takes every host's whole ledger, and most ids could be a session's.
+    let may_be_session =
+        || harness::is_session_id(query) && context.read_task(query, false).is_err();
+    let row = (history.session(query)).or_else(|| may_be_session().then(on_other_host)?);
     if let (Some(commit), None) = (&commit, &row) {
         bail!("commit {commit} was made by session {query}, which was no fiber's worker");
     }
