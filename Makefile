@@ -67,7 +67,8 @@ bench: build
 	@E2E_BIN_DIR="$(TARGET_DIR)/release" "$(TARGET_DIR)/debug/bench" $(if $(PEER),--peer "$(abspath $(PEER))") $(BENCH)
 
 bench-board: build tests/browser/node_modules/.package-lock.json
-	@$(NEED) chromium
+	@$(NEED) chromium tmux git
+	cargo build --locked -p e2e --bin bench --bin scripted-agent
 	E2E_BIN_DIR="$(TARGET_DIR)/release" npm --prefix tests/browser run bench
 
 # Rewrites the list that cli/shuttle/build.rs reads. Run it when the daemon's idle memory has crept up.

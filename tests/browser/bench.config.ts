@@ -2,4 +2,4 @@ import { defineConfig } from "@playwright/test";
 
 import tests from "./playwright.config.ts";
 
-export default defineConfig(tests, { testMatch: "speed.bench.ts" });
+export default defineConfig(tests, { testMatch: "*.bench.ts", workers: 1 });

@@ -63,7 +63,9 @@ impl Cases {
         for step in self.timed.iter().map(|case| &*case.step).chain(excused) {
             let step = step.trim_start_matches('!').replacen("WS ", "GET ", 1);
             let names = offered.iter().filter(|name| calls(&step, name));
-            if let Some(name) = names.max_by_key(|name| (!name.contains('{'), name.len())) {
+            if let Some(name) =
+                names.max_by_key(|name| (name.split([' ', '/']).count(), !name.contains('{')))
+            {
                 forgotten.remove(name);
             }
         }
