@@ -195,11 +195,12 @@ pub(super) fn check_settings(settings: &Settings, findings: &mut Findings) {
     if names.is_empty() {
         names.insert(None);
     }
-    let mut harnesses = BTreeSet::new();
+    let (mut seen, mut harnesses) = (BTreeSet::new(), BTreeSet::new());
     // A name that does not resolve is its fiber's fault, and shows as that.
     for agent in names
         .into_iter()
         .filter_map(|name| settings.agents.resolve(name, None, false).ok())
+        .filter(|agent| seen.insert(agent.id.clone()))
     {
         // Any other wrapper may run another copy, or take the flag for a prompt.
         let harness = Harness::of(&agent);
