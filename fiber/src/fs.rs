@@ -34,7 +34,10 @@ impl Staged {
     pub(crate) fn write(path: &Path, bytes: &[u8], mode_if_new: u32) -> io::Result<Self> {
         let destination = real_path(path)?;
         let dir = destination.parent().unwrap_or(Path::new("/"));
-        let mut file = temporary().tempfile_in(dir)?;
+        // `tempfile_in` would hide the system's code for a failure, which `is_shortage` needs.
+        let mut options = OpenOptions::new();
+        options.read(true).write(true).create_new(true).mode(0o600);
+        let mut file = temporary().make_in(dir, |path| options.open(path))?;
         let mode = match destination.metadata() {
             Ok(old) => {
                 // Only root may give a file away, and only root needs to.
@@ -167,5 +170,14 @@ pub fn decode(bytes: &[u8]) -> io::Result<Cow<'_, str>> {
             io::ErrorKind::InvalidData,
             format!("not valid {}; save the file as UTF-8", encoding.name()),
         )),
+    }
+}
+
+#[cfg(all(test, target_os = "linux"))]
+mod tests {
+    #[test]
+    fn a_file_that_cannot_be_staged_fails_with_the_systems_code() {
+        let error = super::replace("/proc/self/new".as_ref(), b"", 0o600).unwrap_err();
+        assert!(error.raw_os_error().is_some(), "{error:?}");
     }
 }
