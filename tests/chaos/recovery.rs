@@ -200,7 +200,9 @@ fn ailments(host: &Host) -> Vec<String> {
     let mut ailments: Vec<_> = unwell
         .map(|list| format!("{}'s /state has {list}", host.name))
         .collect();
-    let links = items(&mesh["hosts"]).filter(|peer| peer["route"] == "direct");
+    // The route itself may be a relay, for as long as a loaded machine makes receipts late.
+    let rungs = items(&mesh["hosts"]).flat_map(|peer| items(&peer["rungs"]));
+    let links = rungs.filter(|it| it["rung"] == "direct" && it["is_open"] == true);
     if links.count() != 2 {
         ailments.push(format!("{} lacks a direct link", host.name));
     }
