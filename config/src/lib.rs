@@ -1,7 +1,7 @@
 //! shuttle's settings, and where its files live.
 //!
 //! Everything is derived from an [`Env`], so a test needs no process-wide state. The crate is
-//! synchronous and knows nothing of fibers, tmux or the daemon.
+//! synchronous, reads no fiber, and knows nothing of tmux or the daemon.
 
 mod agents;
 mod budget;
@@ -18,9 +18,9 @@ pub mod mesh;
 pub mod oldest;
 mod paths;
 pub mod program;
-mod projects;
 mod remotes;
 mod settings_file;
+mod worktrees;
 
 pub use agents::{AgentError, AgentRecord, Axes, Registry, ResolvedAgent, Source};
 pub use budget::{Budget, read_duration};
@@ -34,12 +34,12 @@ pub use host_id::{host_id, is_valid_host_id, node_name, save_host_id, short_host
 pub use hours::Hours;
 pub use json_file::FileError;
 pub use limits::{Cap, Limits, Price};
-pub use listen::Listen;
+pub use listen::{Listen, SOCKET_PATH_LIMIT};
 pub use mesh::MeshConfig;
 pub use paths::Paths;
-pub use projects::Project;
 pub use remotes::{
     Authority, HttpsRoute, Member, NewRemote, PeerUrl, Polling, Remote, RemoteSource, Remotes,
     Removal, Tunnel, TunnelManager,
 };
 pub use settings_file::{Expected, SettingsFile};
+pub use worktrees::Project;

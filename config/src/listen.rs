@@ -1,13 +1,12 @@
 //! The daemon's address.
 
 use std::fmt;
-use std::net::{Ipv4Addr, SocketAddr};
 use std::path::{Path, PathBuf};
 
 use crate::{HostError, HostErrorKind};
 
 /// macOS allows 104 bytes for a socket's path, and Linux 108.
-pub(crate) const SOCKET_PATH_LIMIT: usize = 100;
+pub const SOCKET_PATH_LIMIT: usize = 100;
 
 /// Where the daemon listens. The API has no login, so it is never reachable from the network.
 #[derive(Clone, Debug, PartialEq, Eq)]
@@ -70,14 +69,6 @@ impl Listen {
             );
         }
         Ok(Self::Unix(clean))
-    }
-
-    /// The address to bind or dial, when it is a TCP one.
-    pub fn socket_addr(&self) -> Option<SocketAddr> {
-        match self {
-            Self::Tcp(port) => Some((Ipv4Addr::LOCALHOST, *port).into()),
-            Self::Unix(_) => None,
-        }
     }
 }
 

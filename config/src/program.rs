@@ -26,6 +26,11 @@ pub enum RunError {
     Failed { line: String, said: String },
 }
 
+/// `text` as one shell word that expands to nothing else.
+pub fn quote(text: &str) -> String {
+    format!("'{}'", text.replace('\'', r"'\''"))
+}
+
 /// The executable that `name` stands for on `PATH`.
 pub fn find(env: &Env, name: &str) -> Option<PathBuf> {
     let mut candidates = std::env::split_paths(env.get("PATH")?).map(|dir| dir.join(name));

@@ -43,6 +43,8 @@ mod draft;
 mod editor;
 mod error;
 mod fiber;
+mod fields;
+mod flaw;
 pub mod format;
 pub mod fs;
 pub mod git;
@@ -56,6 +58,7 @@ mod moves;
 pub mod progress;
 mod resolve;
 pub mod search;
+mod status;
 mod store;
 mod time;
 mod yaml;
@@ -64,12 +67,14 @@ pub use changes::Changes;
 pub use draft::Draft;
 pub use editor::Editor;
 pub use error::{Error, Result};
-pub use fiber::{Fiber, Flaw, Status};
+pub use fiber::Fiber;
+pub use flaw::Flaw;
 pub use index::{Entry, Index, Unreadable};
 pub use json::{Listing, json_key};
 pub use key::Key;
 pub use moves::{Migration, Moved, Rewritten};
 pub use resolve::Resolved;
+pub use status::Status;
 pub use store::{
     FiberFile, Mount, Mounts, Slug, Stamp, Store, Walk, owner_of, redirect_stores,
     refuse_unusable_id,

@@ -119,10 +119,9 @@ impl Ssh {
 fn remote_command(script: &str, args: &[&str]) -> String {
     let script = format!("{FIND_OURS}; {script}");
     let head = ["sh", "-c", AFTER_LOGIN, "sh", &script, "sh"];
-    let quote = |word: &&str| format!("'{}'", word.replace('\'', r"'\''"));
     head.iter()
         .chain(args)
-        .map(quote)
+        .map(|word| program::quote(word))
         .collect::<Vec<_>>()
         .join(" ")
 }

@@ -148,12 +148,12 @@ pub(crate) fn read_state(paths: &Paths, subject: &Subject<'_>) -> Reading {
 }
 
 /// What the session whose transcript this is was last seen to do.
-pub fn activity_in(transcript: &Path) -> Activity {
+pub fn codex_activity(transcript: &Path) -> Activity {
     last_activity(transcript, Timestamp::UNIX_EPOCH).unwrap_or_default()
 }
 
 /// The `CODEX_HOME` that holds a transcript.
-pub fn home_of(transcript: &Path) -> Option<&Path> {
+pub fn codex_home(transcript: &Path) -> Option<&Path> {
     transcript.ancestors().nth(5)
 }
 
@@ -164,7 +164,7 @@ pub fn queued_marks(transcript: &Path, thread: &str) -> Vec<String> {
         name.starts_with("queue_") && name.ends_with(".sqlite")
     };
     let read = || {
-        let file = entries(home_of(transcript)?).find(is_queue)?;
+        let file = entries(codex_home(transcript)?).find(is_queue)?;
         let queue = Connection::open_with_flags(file, OpenFlags::SQLITE_OPEN_READ_ONLY).ok()?;
         let texts = "
             SELECT group_concat(atom, ' ') FROM queued_items, json_tree(payload_json)

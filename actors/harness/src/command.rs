@@ -3,6 +3,7 @@
 use std::path::Path;
 
 use config::ResolvedAgent;
+use config::program::quote;
 
 /// Linux refuses a single argument of 128 KiB.
 const ARGUMENT_LIMIT: usize = 120 * 1024;
@@ -60,11 +61,6 @@ impl Launch<'_> {
             Session::Fresh(_) => None,
         }
     }
-}
-
-/// `text` as one shell word that expands to nothing else.
-pub fn quote(text: &str) -> String {
-    format!("'{}'", text.replace('\'', r"'\''"))
 }
 
 /// A command line under construction.

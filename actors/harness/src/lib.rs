@@ -1,6 +1,6 @@
 //! What shuttle knows about each coding agent: how to start and resume it, what it is doing,
 //! where it keeps its conversations, and how a message gets into one.
-//! Whatever is particular to one harness is in the file named for it.
+//! Most of what is particular to one harness is in the files named for it.
 //!
 //! The crate is synchronous, starts no process, and knows nothing of tmux or of a fiber's states.
 //! It never answers a trust or permission dialog: those are the user's to accept.
@@ -27,7 +27,8 @@ use config::{Paths, ResolvedAgent};
 use jiff::Timestamp;
 
 pub use codex_thread::ThreadSettings;
-pub use command::{Launch, PromptFile, Session, quote};
+pub use command::{Launch, PromptFile, Session};
+pub use config::program::quote;
 pub use conversation::{Dialogue, Remark};
 pub use hook::{EventKind, Heard, Payload};
 pub use lines::lines_backwards;

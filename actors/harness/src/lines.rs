@@ -1,6 +1,7 @@
-//! Reading a growing file from its end, so that recent lines cost the same at any size.
+//! Reading a growing file from its end, or on from where it was left, so that its size costs nothing.
 
 use std::fs::File;
+use std::io::{self, BufRead, BufReader, Seek, SeekFrom};
 use std::ops::ControlFlow;
 use std::os::unix::fs::FileExt;
 use std::path::Path;
@@ -10,6 +11,22 @@ use serde::de::DeserializeOwned;
 
 const FIRST_BLOCK: usize = 16 << 10;
 const LARGEST_BLOCK: usize = 256 << 10;
+
+/// Visits the lines from `offset`, and moves that past each. One that is still being written is left.
+pub(crate) fn lines_onwards(
+    mut file: File,
+    offset: &mut u64,
+    mut visit: impl FnMut(&[u8]),
+) -> io::Result<()> {
+    file.seek(SeekFrom::Start(*offset))?;
+    let (mut reader, mut line) = (BufReader::new(file), Vec::new());
+    while reader.read_until(b'\n', &mut line)? > 0 && line.ends_with(b"\n") {
+        *offset += line.len() as u64;
+        visit(&line);
+        line.clear();
+    }
+    Ok(())
+}
 
 /// Visits a file's lines, last first, until `visit` breaks. A read that fails ends the visit.
 pub fn lines_backwards<T>(

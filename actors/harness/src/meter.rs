@@ -2,7 +2,6 @@
 
 use std::collections::{BTreeMap, VecDeque};
 use std::fs::File;
-use std::io::{BufRead, BufReader, Seek, SeekFrom};
 use std::path::{Path, PathBuf};
 
 use config::Paths;
@@ -13,6 +12,7 @@ use lifecycle::Metered;
 use memchr::memmem::Finder;
 use serde::{Deserialize, Serialize};
 
+use crate::lines::lines_onwards;
 use crate::transcript::has_suffix;
 use crate::{Harness, Tokens, claude, codex, opencode, pi};
 
@@ -78,25 +78,21 @@ impl Meter {
         }
     }
 
-    /// A line that is still being written is left for the next time.
     fn read_on(&mut self, path: &Path, read: fn(&[u8]) -> Option<Use>, since: Timestamp) {
         let mut offset = self.offsets.get(path).copied().unwrap_or(0);
         if !path.metadata().is_ok_and(|file| file.len() > offset) {
             return;
         }
-        let opened =
-            File::open(path).and_then(|mut file| file.seek(SeekFrom::Start(offset)).map(|_| file));
-        let Ok(mut reader) = opened.map(BufReader::new) else {
-            return;
-        };
-        let (word, mut line) = (Finder::new("usage\""), Vec::new());
-        while reader.read_until(b'\n', &mut line).is_ok() && line.ends_with(b"\n") {
-            offset += line.len() as u64;
-            if let Some(used) = word.find(&line).and_then(|_| read(&line)) {
+        let word = Finder::new("usage\"");
+        let count = |line: &[u8]| {
+            if let Some(used) = word.find(line).and_then(|_| read(line)) {
                 self.add(used, since);
             }
-            line.clear();
-        }
+        };
+        // What cannot be read now is read the next time.
+        File::open(path)
+            .and_then(|file| lines_onwards(file, &mut offset, count))
+            .ok();
         self.offsets.insert(path.to_owned(), offset);
     }
 

@@ -118,3 +118,10 @@ pub(crate) fn use_in_reply(line: &[u8], counts: [&str; 4]) -> Option<Use> {
         tokens: Tokens::at(&message.usage, counts),
     })
 }
+
+/// Content is a string or blocks. A tool's result is a block with no `text`.
+pub(crate) fn texts(content: &Value) -> impl Iterator<Item = &str> {
+    let blocks = content.as_array().into_iter().flatten();
+    let texts = blocks.filter_map(|block| block["text"].as_str());
+    content.as_str().into_iter().chain(texts)
+}

@@ -3,6 +3,7 @@
 use std::fmt;
 use std::path::{Path, PathBuf};
 
+use crate::block::AD_HOC;
 use crate::{Checkout, Kind, Surface};
 
 pub struct Prompt<'a> {
@@ -41,7 +42,7 @@ impl Prompt<'_> {
     fn write_facts(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
         writeln!(f, "Fiber: {}", self.fiber_id)?;
         if let Some(run_id) = self.run_id {
-            let mode = if run_id.starts_with("adhoc-") {
+            let mode = if run_id.starts_with(AD_HOC) {
                 "ad-hoc"
             } else {
                 "scheduled"

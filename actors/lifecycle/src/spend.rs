@@ -63,6 +63,11 @@ impl Spend {
     }
 }
 
+fn dawn_of(now: &ZonedDateTime) -> Timestamp {
+    now.start_of_day()
+        .map_or(Timestamp::MIN, |dawn| dawn.timestamp())
+}
+
 fn less_reserve(time: SignedDuration) -> SignedDuration {
     time - time / i32::from(RESERVE)
 }
@@ -133,9 +138,7 @@ impl Record {
     /// The same, on the day of `now` alone.
     pub fn spend_today(&self, metered: Metered, now: &ZonedDateTime) -> Spend {
         let open = self.run.as_ref().map(|run| {
-            let dawn = now
-                .start_of_day()
-                .map_or(Timestamp::MIN, |dawn| dawn.timestamp());
+            let dawn = dawn_of(now);
             let today = metered.last_day.filter(|(day, _)| *day == now.date());
             Spend {
                 tokens: today.map_or(0, |(_, tokens)| tokens),
@@ -147,8 +150,12 @@ impl Record {
                 },
             }
         });
-        let ended = self.spent_on.filter(|(day, _)| *day == now.date());
-        ended.map(|(_, spent)| spent).unwrap_or_default() + open.unwrap_or_default()
+        self.entered_on(now.date()) + open.unwrap_or_default()
+    }
+
+    fn entered_on(&self, date: Date) -> Spend {
+        let entered = self.spent_on.filter(|(day, _)| *day == date);
+        entered.map(|(_, spent)| spent).unwrap_or_default()
     }
 
     /// Enters what the open run has used. Call it once, just before the run is settled.
@@ -159,10 +166,7 @@ impl Record {
 
     /// Stops the open run's clock, and enters its time so far.
     pub(crate) fn go_idle(&mut self, now: &ZonedDateTime) {
-        let (spent, today) = (
-            self.spent,
-            self.spent_on.filter(|(day, _)| *day == now.date()),
-        );
+        let (spent, today) = (self.spent, self.entered_on(now.date()));
         let Some(run) = self
             .run
             .as_mut()
@@ -170,14 +174,11 @@ impl Record {
         else {
             return;
         };
-        let dawn = now
-            .start_of_day()
-            .map_or(Timestamp::MIN, |dawn| dawn.timestamp());
+        let dawn = dawn_of(now);
         let since = |from| Spend {
             time: run.stint(from, now.timestamp()),
             ..Spend::default()
         };
-        let today = today.map(|(_, spent)| spent).unwrap_or_default();
         self.spent = spent + since(Timestamp::MIN);
         self.spent_on = Some((now.date(), today + since(dawn)));
         run.pace.worked = run.worked(now.timestamp());

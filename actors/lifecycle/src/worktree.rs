@@ -1,4 +1,4 @@
-//! A task's own branch and worktree, and what its reviewer has said, as a host remembers them.
+//! A task's own branch and worktree, as a host remembers them.
 
 use std::collections::BTreeMap;
 use std::fmt;
@@ -120,6 +120,11 @@ impl Stage {
         matches!(self, Self::Accepted | Self::Checking | Self::Merging)
     }
 
+    /// Whether an accept is under way, or waits for the user to unblock it.
+    fn is_of_an_accept(&self) -> bool {
+        self.is_accepting() || matches!(self, Self::Blocked { .. })
+    }
+
     /// Whether it is stuck, and not merely under way.
     pub fn is_stuck(&self) -> bool {
         matches!(self, Self::Failed { .. } | Self::Blocked { .. })
@@ -233,17 +238,14 @@ impl Record {
 
     /// How far the accept of a task that is still in review has come.
     pub(crate) fn accept_under_way(&self, task: &Task) -> Option<&Stage> {
-        let is_of_accept =
-            |stage: &&Stage| stage.is_accepting() || matches!(stage, Stage::Blocked { .. });
         self.stage()
-            .filter(is_of_accept)
-            .filter(|_| task.is_in_review())
+            .filter(|stage| stage.is_of_an_accept() && task.is_in_review())
     }
 
     /// Forgets an accept, so that work which nobody has reviewed is not merged on its strength.
     pub fn withdraw_accept(&mut self) {
         if let Some(tree) = &mut self.worktree
-            && (tree.stage.is_accepting() || matches!(tree.stage, Stage::Blocked { .. }))
+            && tree.stage.is_of_an_accept()
         {
             tree.stage = Stage::Ready;
         }
@@ -270,70 +272,5 @@ impl Record {
         {
             tree.stage = Stage::Ready;
         }
-    }
-}
-
-#[derive(Clone, Debug, Default, PartialEq, Eq, Serialize, Deserialize)]
-#[serde(default)]
-pub struct Review {
-    /// Written, and not yet sent.
-    pub comments: Vec<Comment>,
-    /// In the prompt of every worker, until one closes the task.
-    pub feedback: Option<String>,
-}
-
-#[derive(Clone, Debug, PartialEq, Eq, Serialize, Deserialize)]
-pub struct Comment {
-    pub id: u32,
-    pub path: String,
-    /// Absent for the file as a whole.
-    pub line: Option<u32>,
-    /// Whether the line is counted in the file as it was.
-    pub is_on_old_side: bool,
-    /// The line as it read, so that the worker can find it after an edit.
-    pub quote: Option<String>,
-    pub text: String,
-}
-
-impl Review {
-    pub fn is_empty(&self) -> bool {
-        *self == Self::default()
-    }
-
-    /// Adds to what the next worker is told.
-    pub fn tell(&mut self, words: &str) {
-        self.feedback = Some(match self.feedback.take() {
-            Some(earlier) if earlier.contains(words) => earlier,
-            Some(earlier) => format!("{earlier}\n\n{words}"),
-            None => words.to_owned(),
-        });
-    }
-
-    /// Sends the comments, under `message`.
-    pub fn request_changes(&mut self, message: Option<&str>) {
-        let opening = ["The reviewer asks for changes."]
-            .into_iter()
-            .chain(message);
-        let comments = self.comments.drain(..).map(|comment| comment.to_string());
-        let parts: Vec<_> = opening.map(str::to_owned).chain(comments).collect();
-        self.tell(&parts.join("\n\n"));
-    }
-}
-
-impl fmt::Display for Comment {
-    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
-        f.write_str(&self.path)?;
-        if let Some(line) = self.line {
-            let side = if self.is_on_old_side {
-                " (before the change)"
-            } else {
-                ""
-            };
-            write!(f, ":{line}{side}")?;
-        }
-        if let Some(quote) = &self.quote {
-            write!(f, "\n> {quote}")?;
-        }
-        write!(f, "\n{}", self.text)
     }
 }

@@ -43,7 +43,7 @@ pub struct World {
     /// Tasks with a step under way, and whether that step may start a worker.
     pub in_progress: HashMap<Key, bool>,
     /// Tasks whose last step failed, and that get no other for the moment.
-    pub resting: HashSet<Key>,
+    pub cooling_off: HashSet<Key>,
 }
 
 impl World {
@@ -70,7 +70,7 @@ impl World {
             quarantine: None,
             claims: Arc::default(),
             in_progress: HashMap::new(),
-            resting: HashSet::new(),
+            cooling_off: HashSet::new(),
         }
     }
 

@@ -6,7 +6,7 @@ use std::path::{Path, PathBuf};
 use std::process::ExitCode;
 
 use clap::builder::styling::{AnsiColor, Style};
-use fiber::{Error, Fiber, Flaw, Index, Resolved, Result, Store};
+use fiber::{Error, Fiber, Flaw, Index, Result, Store};
 
 use crate::printer::{Printer, inert};
 
@@ -31,7 +31,6 @@ pub struct Context {
     pub globals: Globals,
     /// Standard output.
     pub out: Printer,
-    store: Option<Store>,
     pub(crate) facet: Option<Facet>,
     failed: bool,
 }
@@ -42,18 +41,8 @@ impl Context {
         Self {
             globals,
             out: Printer::stdout(),
-            store: None,
             facet: None,
             failed: false,
-        }
-    }
-
-    /// Uses `store`, whatever the flags say.
-    #[must_use]
-    pub fn with_store(self, store: Store) -> Self {
-        Self {
-            store: Some(store),
-            ..self
         }
     }
 
@@ -68,19 +57,13 @@ impl Context {
 
     /// The store to act on.
     pub fn store(&self) -> Result<Store> {
-        match (&self.store, &self.globals.directory) {
-            (Some(store), _) => Ok(store.clone()),
-            (None, Some(dir)) => Store::open(dir),
-            (None, None) => match shell_working_dir().map(|dir| Store::discover(&dir)) {
+        match &self.globals.directory {
+            Some(dir) => Store::open(dir),
+            None => match shell_working_dir().map(|dir| Store::discover(&dir)) {
                 None | Some(Err(Error::NoStore { .. })) => Store::discover(Path::new(".")),
                 Some(found) => found,
             },
         }
-    }
-
-    /// Resolves an id from the working directory.
-    pub fn resolve(&self, store: &Store, query: &str) -> Result<Resolved> {
-        store.resolve(query, Path::new("."))
     }
 
     /// Reads the whole store, with a warning for each file or date that is left out.

@@ -26,6 +26,11 @@ pub(crate) fn home() -> Result<PathBuf> {
     home.ok_or_else(|| Error::Refused("cannot find your home directory; set HOME".to_owned()))
 }
 
+/// Where Claude Code keeps its settings, skills and transcripts.
+pub(crate) fn claude_dir() -> Result<PathBuf> {
+    env_path("CLAUDE_CONFIG_DIR").map_or_else(|| Ok(home()?.join(".claude")), Ok)
+}
+
 pub(crate) fn is_on_path(program: &str) -> bool {
     let path = std::env::var_os("PATH").unwrap_or_default();
     std::env::split_paths(&path).any(|dir| dir.join(program).is_file())

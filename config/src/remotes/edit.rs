@@ -39,7 +39,7 @@ impl Remotes {
         let name = new.name.trim();
         let path = env.paths().remotes;
         let _lock = json_file::lock(&path)?;
-        let mut document = read::document(&path, json_file::read(&path)?)?;
+        let mut document = read::document_at(&path)?;
         let mut list = entries(&document);
         let index = list.iter().position(|entry| name_of(entry) == Some(name));
         let index = index.unwrap_or_else(|| {
@@ -83,7 +83,7 @@ impl Remotes {
         let name = name.trim();
         let path = env.paths().remotes;
         let _lock = json_file::lock(&path)?;
-        let mut document = read::document(&path, json_file::read(&path)?)?;
+        let mut document = read::document_at(&path)?;
         let (named, mut kept): (Vec<_>, Vec<_>) = entries(&document)
             .into_iter()
             .partition(|entry| name_of(entry) == Some(name));

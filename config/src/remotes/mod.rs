@@ -170,7 +170,7 @@ impl Remotes {
     /// Reads the file, and refuses all of it for any fault.
     pub fn load(env: &Env) -> Result<Self, FileError> {
         let path = env.paths().remotes;
-        read::strictly(&read::document(&path, json_file::read(&path)?)?, &path)
+        read::strictly(&read::document_at(&path)?, &path)
     }
 
     pub(crate) fn check_text(path: &std::path::Path, text: &str) -> Result<(), FileError> {
@@ -184,7 +184,7 @@ impl Remotes {
     /// Reads what is usable of the file, and lists the faults in the rest.
     pub fn load_leniently(env: &Env) -> Result<(Self, Vec<FileError>), FileError> {
         let path = env.paths().remotes;
-        let document = read::document(&path, json_file::read(&path)?)?;
+        let document = read::document_at(&path)?;
         Ok(read::leniently(&document, &path))
     }
 

@@ -31,6 +31,10 @@ pub(super) fn document(path: &Path, json: Option<Value>) -> Result<Value, FileEr
     Err(FileError::invalid(path, cause))
 }
 
+pub(super) fn document_at(path: &Path) -> Result<Value, FileError> {
+    document(path, json_file::read(path)?)
+}
+
 pub(super) fn strictly(document: &Value, path: &Path) -> Result<Remotes, FileError> {
     let (remotes, faults) = leniently(document, path);
     faults.into_iter().next().map_or(Ok(remotes), Err)

@@ -114,11 +114,6 @@ impl Draft {
         self.set_text(Key::Outcome, outcome)
     }
 
-    /// Sets the description, or removes it if `description` is empty.
-    pub fn set_description(&mut self, description: &str) -> Result<()> {
-        self.set_text(Key::Description, description)
-    }
-
     /// Replaces the body, or removes it if `body` is blank.
     pub fn set_body(&mut self, body: &str) {
         if body.trim_start_matches(['\r', '\n']).trim_end() != self.indented_body() {

@@ -3,7 +3,7 @@
 use super::Draft;
 use crate::key::TITLE;
 use crate::yaml::{self, Node};
-use crate::{Key, Status, fiber};
+use crate::{Key, Status, fields};
 
 impl Draft {
     /// The line of the file, counted from one, on which the body starts.
@@ -49,6 +49,6 @@ impl Draft {
 
     /// The extras as YAML, sorted by key.
     pub fn extras_yaml(&self) -> String {
-        fiber::extras_yaml(&self.edit.parsed)
+        fields::extras_yaml(&self.edit.parsed)
     }
 }

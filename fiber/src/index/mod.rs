@@ -15,7 +15,7 @@ use crate::error::{Error, Result};
 use crate::links::{self, Link};
 use crate::progress::Stage;
 use crate::resolve::{Ids, Names};
-use crate::{Fiber, FiberFile, Mounts, Store, Walk, fiber, store};
+use crate::{Fiber, FiberFile, Mounts, Store, Walk, fields, store};
 
 /// A store as it was at one moment.
 #[derive(Debug)]
@@ -67,7 +67,7 @@ impl Entry {
                 has_body: document.has_body(),
                 file: FiberFile::default(),
                 links: links::in_body(&document.body),
-                extras_yaml: match fiber::extras_yaml(&frontmatter) {
+                extras_yaml: match fields::extras_yaml(&frontmatter) {
                     yaml if yaml.is_empty() => yaml,
                     yaml => format!("\n{yaml}"),
                 },

@@ -138,7 +138,7 @@ impl Desk {
         Ok(())
     }
 
-    /// Adds what no file knows, and returns how soon a resting task may be given a step.
+    /// Adds what no file knows, and returns how soon a task that is cooling off may be given a step.
     fn add_own_knowledge(
         &self,
         world: &mut World,
@@ -156,9 +156,9 @@ impl Desk {
             }
         }
         let now = Instant::now();
-        let resting = || self.failures.iter().filter(|(_, (_, until))| *until > now);
-        world.resting = resting().map(|(key, _)| key.clone()).collect();
-        resting().map(|(_, (_, until))| *until - now).min()
+        let cooling_off = || self.failures.iter().filter(|(_, (_, until))| *until > now);
+        world.cooling_off = cooling_off().map(|(key, _)| key.clone()).collect();
+        cooling_off().map(|(_, (_, until))| *until - now).min()
     }
 
     pub(super) fn finish(&mut self, control: &Control, step: &Step, result: Result<(), Error>) {

@@ -5,6 +5,7 @@ use std::time::Duration;
 
 use config::Env;
 use config::program::{RunError, run};
+use quick_xml::escape::partial_escape;
 
 use super::Job;
 
@@ -53,12 +54,7 @@ pub(super) fn variable(name: &str, value: &str) -> String {
 }
 
 fn string(text: &str) -> String {
-    format!(
-        "<string>{}</string>",
-        text.replace('&', "&amp;")
-            .replace('<', "&lt;")
-            .replace('>', "&gt;")
-    )
+    format!("<string>{}</string>", partial_escape(text))
 }
 
 fn domain() -> String {

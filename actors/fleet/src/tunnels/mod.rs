@@ -5,15 +5,14 @@ mod job;
 use std::collections::BTreeSet;
 use std::path::{Path, PathBuf};
 
-use config::{Authority, Env, FileError, HostConfig, Remote, Remotes, TunnelManager};
+use config::{
+    Authority, Env, FileError, HostConfig, Remote, Remotes, SOCKET_PATH_LIMIT, TunnelManager,
+};
 use serde::Serialize;
 use stores::Settings;
 
 use crate::SocketError;
 use crate::service::{Job, Manager, ServiceError};
-
-/// What the shorter of Linux's and macOS's limits leaves for a socket's path.
-const SOCKET_PATH_LIMIT: usize = 100;
 
 #[derive(Debug, thiserror::Error)]
 pub enum TunnelError {

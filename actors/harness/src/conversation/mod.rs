@@ -15,6 +15,7 @@ use serde::Serialize;
 use serde_json::Value;
 use utoipa::ToSchema;
 
+use crate::transcript::texts;
 use crate::{Harness, lines_backwards};
 
 const MOST_REMARKS: usize = 300;
@@ -125,11 +126,8 @@ fn items(list: &Value) -> impl Iterator<Item = &Value> {
     list.as_array().into_iter().flatten()
 }
 
-/// Content is a string, or a list of blocks of which some have a `text`.
 fn text(content: &Value) -> String {
-    let blocks = items(content).filter_map(|block| block["text"].as_str());
-    let pieces: Vec<_> = content.as_str().into_iter().chain(blocks).collect();
-    cut(pieces.join("\n"))
+    cut(Vec::from_iter(texts(content)).join("\n"))
 }
 
 fn describe(input: &Value) -> String {

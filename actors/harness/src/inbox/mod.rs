@@ -17,7 +17,7 @@ pub use receipts::{History, Receipts, marks};
 pub use usage::Usage;
 
 pub use crate::claude::Listing;
-pub use crate::codex::{activity_in as codex_activity, home_of as codex_home, queued_marks};
+pub use crate::codex::{codex_activity, codex_home, queued_marks};
 
 const PATIENCE: Duration = Duration::from_secs(3);
 

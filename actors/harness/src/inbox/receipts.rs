@@ -5,7 +5,7 @@
 
 use std::collections::HashSet;
 use std::fs::File;
-use std::io::{self, BufRead, BufReader, Seek, SeekFrom};
+use std::io;
 use std::path::PathBuf;
 
 use memchr::memmem;
@@ -13,6 +13,8 @@ use rusqlite::{Connection, OpenFlags};
 use serde_json::Value;
 
 use crate::Harness;
+use crate::lines::lines_onwards;
+use crate::transcript::texts;
 
 const TAG: &str = "<transit ";
 /// How Claude Code says that it keeps a message back for its user to review.
@@ -86,27 +88,21 @@ impl Receipts {
         }
     }
 
-    fn read_lines(&mut self, harness: Harness, mut file: File) -> io::Result<()> {
+    fn read_lines(&mut self, harness: Harness, file: File) -> io::Result<()> {
         if file.metadata()?.len() < self.position {
             (self.position, self.holds) = (0, 0);
         }
-        file.seek(SeekFrom::Start(self.position))?;
         let finders = [TAG, HELD].map(memmem::Finder::new);
-        let (mut reader, mut line) = (BufReader::new(file), Vec::new());
-        // A last line with no end is still being written.
-        while reader.read_until(b'\n', &mut line)? > 0 && line.ends_with(b"\n") {
-            self.position += line.len() as u64;
-            if finders.iter().any(|finder| finder.find(&line).is_some())
-                && let Ok(entry) = serde_json::from_slice::<Value>(&line)
+        lines_onwards(file, &mut self.position, |line| {
+            if finders.iter().any(|finder| finder.find(line).is_some())
+                && let Ok(entry) = serde_json::from_slice::<Value>(line)
             {
                 let notice = entry["content"].as_str().unwrap_or_default();
                 self.holds += u32::from(entry["type"] == "system" && notice.starts_with(HELD));
                 let texts = input_of(harness, &entry).into_iter().flat_map(texts);
                 self.marks.extend(texts.flat_map(marks));
             }
-            line.clear();
-        }
-        Ok(())
+        })
     }
 
     fn read_parts(&mut self, database: &Connection, session: &str) -> rusqlite::Result<()> {
@@ -140,11 +136,4 @@ fn input_of(harness: Harness, line: &Value) -> Option<&Value> {
         (Harness::Pi, "message") if message["role"] == "user" => Some(&message["content"]),
         _ => None,
     }
-}
-
-/// Content is a string or blocks. A tool's result is a block with no `text`.
-fn texts(content: &Value) -> impl Iterator<Item = &str> {
-    let blocks = content.as_array().into_iter().flatten();
-    let texts = blocks.filter_map(|block| block["text"].as_str());
-    content.as_str().into_iter().chain(texts)
 }

@@ -5,6 +5,7 @@ use std::sync::Arc;
 use jiff::{SignedDuration, Timestamp};
 
 use super::{Planner, Todo, later};
+use crate::block::AD_HOC;
 use crate::schedule::LOOK_BACK;
 use crate::{Block, Duplicate, Ending, Fault, Kind, Links, Reason, Record, Task, WaitFor};
 
@@ -158,7 +159,7 @@ impl<'a> Planner<'a> {
             .runtime
             .run_id
             .as_ref()
-            .is_some_and(|id| id.starts_with("adhoc-"));
+            .is_some_and(|id| id.starts_with(AD_HOC));
         match block.kind() {
             Kind::Oneshot => None,
             _ if record.awaits_resumption(task) => None,

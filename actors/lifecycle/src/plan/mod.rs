@@ -147,7 +147,8 @@ impl<'a> Planner<'a> {
 
     /// A task gets one step at a time.
     fn propose(&mut self, key: &Key, task: Option<&Arc<Task>>, todo: Todo) {
-        let is_taken = self.world.in_progress.contains_key(key) || self.world.resting.contains(key);
+        let is_taken =
+            self.world.in_progress.contains_key(key) || self.world.cooling_off.contains(key);
         if !is_taken && self.stepping.insert(key.clone()) {
             self.plan.steps.push(Step {
                 key: key.clone(),

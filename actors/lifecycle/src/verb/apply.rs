@@ -49,7 +49,7 @@ pub fn apply(verb: &Verb, task: &Task, context: &Context<'_>) -> Result<Change, 
                 let message = format!(
                     "{host:?} is not a host id; `shuttle host` on that machine prints its id"
                 );
-                return Err(VerbError::Invalid(vec![Fault::new("host", message)]));
+                return Err(Fault::new("host", message).into());
             }
             let block = Block {
                 declared_kind: Some(*kind),
@@ -140,10 +140,7 @@ pub fn apply(verb: &Verb, task: &Task, context: &Context<'_>) -> Result<Change, 
             VerbError::WrongState(format!("{id} already belongs to {host}")),
         ),
         (Verb::Move { host, .. }, Some(_)) if !config::is_valid_host_id(host) => {
-            Err(VerbError::Invalid(vec![Fault::new(
-                "host",
-                "give the id that `shuttle host` prints there",
-            )]))
+            Err(Fault::new("host", "give the id that `shuttle host` prints there").into())
         }
         (Verb::Move { host, project_dir }, Some(_)) => Ok(Change {
             edits: [
@@ -154,9 +151,7 @@ pub fn apply(verb: &Verb, task: &Task, context: &Context<'_>) -> Result<Change, 
             summary: format!("Moved {id} to {host}"),
         }),
         (Verb::SetAxes(axes), Some(block)) => {
-            axes.over(block)
-                .resolve_agent(context.agents)
-                .map_err(|fault| VerbError::Invalid(vec![fault]))?;
+            axes.over(block).resolve_agent(context.agents)?;
             done("Set the next launch of", axes.edits())
         }
         (Verb::SetRules(rules), Some(block)) => {
@@ -271,7 +266,7 @@ fn reshape(
             schedule: schedule.clone(),
             ..block.clone()
         };
-        checked(reshaped.resolve_schedule().err().into_iter().collect())?;
+        reshaped.resolve_schedule()?;
         match schedule {
             // A whole schedule is edited key by key, so that its other keys survive.
             Some(new) if old_tz.is_some() => {
@@ -287,10 +282,7 @@ fn reshape(
             new => edits.push(Edit::block("schedule", Some(json!(new)))),
         }
     } else if expr.is_some() || tz.is_some() {
-        return Err(VerbError::Invalid(vec![Fault::new(
-            "schedule",
-            "only a standing role has one",
-        )]));
+        return Err(Fault::new("schedule", "only a standing role has one").into());
     } else {
         edits.push(Edit::block("schedule", None::<Value>));
     }

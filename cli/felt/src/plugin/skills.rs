@@ -11,14 +11,12 @@ use serde_json::{Value, json};
 
 use super::{Plugin, set_aside};
 use crate::note;
-use crate::system::{at, env_path, home};
+use crate::system::{at, claude_dir};
 
 const RECORD: Format = Format(1);
 
 pub(crate) fn default_target() -> Result<PathBuf> {
-    let claude = env_path("CLAUDE_CONFIG_DIR")
-        .map_or_else(|| Ok(home()?.join(".claude")), Ok::<_, Error>)?;
-    Ok(claude.join("skills"))
+    Ok(claude_dir()?.join("skills"))
 }
 
 /// Links each skill of the copy in `dir` into `target`.

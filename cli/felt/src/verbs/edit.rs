@@ -1,3 +1,5 @@
+use std::path::Path;
+
 use fiber::{Error, Result};
 
 use super::split_commas;
@@ -66,7 +68,7 @@ pub(crate) fn run(Args { id, changes }: Args, context: &mut Context) -> Result<(
             "nothing to change; give a flag such as --status (see `felt edit --help`)".into(),
         ));
     }
-    let mut found = context.resolve(&context.store()?, &id)?;
+    let mut found = context.store()?.resolve(&id, Path::new("."))?;
     if changes.body.is_some() {
         found = found.certain(&id)?;
     }

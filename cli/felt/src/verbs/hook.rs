@@ -8,7 +8,7 @@ use serde_json::{Value, json};
 
 use super::session;
 use crate::Context;
-use crate::system::{env_path, home};
+use crate::system::claude_dir;
 
 /// An agent's edits stamp a fiber at most this often, which keeps diffs quiet.
 const STAMP_EVERY: SignedDuration = SignedDuration::from_hours(1);
@@ -83,9 +83,7 @@ fn before_tool(payload: &Value, once: bool) -> Option<Value> {
         return (matches!(skill, "felt" | "felt:felt") || skill.starts_with("felt@"))
             .then(remember)?;
     }
-    let transcripts = env_path("CLAUDE_CONFIG_DIR")
-        .or_else(|| Some(home().ok()?.join(".claude")))?
-        .join("projects");
+    let transcripts = claude_dir().ok()?.join("projects");
     if !text(payload, "/transcript_path")
         .is_some_and(|path| Path::new(path).starts_with(transcripts))
     {

@@ -2,9 +2,10 @@
 
 use std::path::PathBuf;
 
-use fiber::{Error, Result};
+use fiber::Result;
 
 use crate::Context;
+use crate::system::at;
 
 /// Write the man pages: felt.1, and one for each verb
 #[derive(clap::Args)]
@@ -22,10 +23,7 @@ pub fn run(Args { dir }: Args, command: clap::Command, context: &mut Context) ->
     let command = command.version(env!("CARGO_PKG_VERSION"));
     let written =
         std::fs::create_dir_all(&dir).and_then(|()| clap_mangen::generate_to(command, &dir));
-    written.map_err(|cause| Error::Io {
-        path: dir.clone(),
-        cause,
-    })?;
+    written.map_err(at(&dir))?;
     context
         .out
         .line(format!("Wrote the man pages to {}", dir.display()));

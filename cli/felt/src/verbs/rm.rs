@@ -1,3 +1,5 @@
+use std::path::Path;
+
 use fiber::Result;
 
 use crate::context::{Context, location};
@@ -16,7 +18,7 @@ pub(crate) struct Args {
 
 pub(crate) fn run(args: Args, context: &mut Context) -> Result<()> {
     let store = context.store()?;
-    let found = context.resolve(&store, &args.id)?.certain(&args.id)?;
+    let found = store.resolve(&args.id, Path::new("."))?.certain(&args.id)?;
     found
         .enclosing
         .as_ref()

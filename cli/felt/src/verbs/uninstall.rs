@@ -28,9 +28,7 @@ pub(crate) fn run(_: Args, context: &mut Context) -> Result<()> {
 
 /// The command that deletes these programs, of which felt is the first.
 pub fn removal(programs: &[PathBuf]) -> String {
-    let paths = programs
-        .iter()
-        .map(|it| quoted(&it.to_string_lossy()).to_string());
+    let paths = programs.iter().map(|it| quoted(&it.to_string_lossy()));
     match programs.first().and_then(|felt| CargoInstall::of(felt)) {
         Some(cargo) => cargo.removal(programs.len() > 1),
         None => format!("rm {}", Vec::from_iter(paths).join(" ")),
