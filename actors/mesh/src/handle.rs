@@ -10,9 +10,9 @@ use runtime::Supervisor;
 use serde::{Deserialize, Serialize};
 use tokio::sync::{Notify, broadcast, watch};
 
-use crate::agents::StrangerHook;
 use crate::hosts::Hosts;
 use crate::keeper::Keeper;
+use crate::origin::StrangerHook;
 use crate::router::{Presence, Router};
 use crate::{Address, Agent, Counts, DeliveryState, Event, Files, Ledger, Operation, Result};
 

@@ -20,6 +20,7 @@ mod keeper;
 pub mod keys;
 pub mod ladder;
 mod ledger;
+mod origin;
 mod people;
 mod reaper;
 pub mod render;
@@ -33,7 +34,7 @@ mod words;
 
 pub use actors::{ActorDraft, ActorToken};
 pub use address::{Address, DEFAULT_CHANNELS, OPERATOR, SYSTEM, room_name};
-pub use agents::{Origin, Registration};
+pub use agents::Registration;
 pub use caller::Caller;
 pub use dispatch::ProcessId;
 pub use envelope::{
@@ -47,6 +48,7 @@ pub use handle::{Mesh, Summary, pause_marker};
 pub use hosts::*;
 pub use inbox::{Delivery, Inbox};
 pub use ledger::*;
+pub use origin::Origin;
 pub use router::{Agent, Status, Via};
 pub use socket::{Client, EncodedFile, Request, Spooled};
 pub use tools::{INSTRUCTIONS, TOOLS, Tool, ToolCall, ToolResult};

@@ -16,7 +16,7 @@ use tokio::time::{Instant, sleep, timeout};
 use super::request::{Answer, Asked};
 use super::spool::{Spool, Spooled};
 use super::{PROTOCOL, Reader, Writer, split};
-use crate::agents::PARENT_LIMIT;
+use crate::origin::PARENT_LIMIT;
 use crate::{Caller, Code, Error, Origin, Request, Result, ToolCall, ToolResult};
 
 /// How long a daemon may take over a request, beyond any wait that was asked for.

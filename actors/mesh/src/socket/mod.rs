@@ -31,7 +31,7 @@ pub use self::request::{EncodedFile, Request};
 use self::spool::Drain;
 pub use self::spool::Spooled;
 use crate::Mesh;
-use crate::agents::PARENT_LIMIT;
+use crate::origin::PARENT_LIMIT;
 
 const PROTOCOL: u32 = 1;
 const FRAME_LIMIT: usize = 1 << 20;

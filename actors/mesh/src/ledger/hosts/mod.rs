@@ -15,6 +15,7 @@ mod membership;
 mod moves;
 mod outbox;
 mod pieces;
+mod presence;
 mod report;
 mod roster;
 mod succession;

@@ -4,7 +4,6 @@ use jiff::Timestamp;
 
 use crate::address::project_of_room;
 use crate::ledger::hosts::council::described;
-use crate::ledger::hosts::frames::post_in;
 use crate::{Claim, Clash, Decision, Ledger, MessageId, Operation, Proposal, Result, Room};
 
 /// A joiner banks its findings again.
@@ -106,7 +105,7 @@ impl Ledger {
                 Operation::Release { .. } | Operation::ReleaseAll | Operation::Rename { .. } => {
                     again.push(proposal)
                 }
-                _ if post_in(&proposal).is_some() => {}
+                Operation::Post(_) => {}
                 _ => {
                     let text = format!(
                         "Your {} is void: the mesh's home was moved by force, and the new one had not heard of it. Ask again if you still need it",
