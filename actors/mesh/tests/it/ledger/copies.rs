@@ -92,3 +92,21 @@ fn the_home_stays_until_its_heir_has_answered_with_the_whole_copy() {
     assert_eq!(net.ledger(1).position(), Ok(POSTS as i64));
     assert!(newest(&net, 1) == newest(&net, 0));
 }
+
+#[test]
+fn a_whole_copy_does_not_deliver_again_a_post_that_retention_has_just_taken() {
+    let mut net = with_hall(3);
+    net.rig(2).ledger.limits.retention_days = 30.try_into().unwrap();
+    let id = net.rig(0).send("ann", "#hall", "once").unwrap().id;
+    net.settle();
+    net.part(&[0, 0, 1]);
+    net.submit(0, "ann", claim("parts the logs")).unwrap();
+    net.part(&[0, 0, 1]);
+    net.step((7 * 24 * 60 + 1) * 60_000);
+    net.on(1, Ledger::sweep).unwrap();
+    assert!(net.ledger(1).record(&id).is_err());
+    net.on(2, Ledger::seize_home).unwrap();
+    net.settle();
+    assert!(net.ledger(1).record(&id).is_ok());
+    assert_eq!(net.nodes[1].got, ["once"]);
+}

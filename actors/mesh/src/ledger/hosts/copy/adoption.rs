@@ -8,6 +8,7 @@ use super::{PART_ROWS, Row};
 use crate::ledger::hosts::frames::{Ruling, decode, encode};
 use crate::ledger::hosts::{Term, is_own_fault};
 use crate::ledger::sql::{Json, Millis};
+use crate::seal::CLOCK_SLACK;
 use crate::{Class, Decision, Ledger, Result};
 
 const STEP: u32 = PART_ROWS as u32;
@@ -216,8 +217,9 @@ impl Ledger {
             }
             Row::Post(post) => {
                 // One that is past this host's retention may have been delivered and forgotten.
-                let end = self.end_of_retention(Class::Room, post.created_at);
-                let is_missed = !adoption.is_first && end.is_none_or(|end| end > now);
+                // Its age is by its sender's clock, which may be ahead.
+                let age = now.duration_since(post.created_at) + CLOCK_SLACK;
+                let is_missed = !adoption.is_first && age < self.retention(Class::Room);
                 self.assemble(&adoption.home, &post)?;
                 self.place_post(*post, is_missed, now)?;
             }
