@@ -11,7 +11,7 @@ use super::frames::Payload;
 use super::mail::is_agent_of;
 use crate::envelope::check_size;
 use crate::ledger::deliveries::Slot;
-use crate::ledger::sql::Json;
+use crate::ledger::sql::{Json, Millis};
 use crate::{
     Address, Caller, ChannelFacts, Class, Code, DeliveryState, Envelope, Ledger, MessageId, Reply,
     Result, Sending,
@@ -68,6 +68,20 @@ impl Ledger {
                 mailboxes: slots.into_iter().map(|slot| slot.mailbox).collect(),
             };
             self.post_to(&host, event, now)?;
+        }
+        Ok(())
+    }
+
+    /// An event has no expiry of its own, and would still seem to be on its way once its item had gone.
+    pub(super) fn bury_lapsed_events(&mut self, now: Timestamp) -> Result<()> {
+        let sql = "SELECT host, messages.n FROM outbox JOIN messages ON messages.id = subject
+            WHERE kind = 'event' AND expires_at <= ?";
+        for (host, n) in self.rows::<(String, i64)>(sql, [Millis(now)])? {
+            for slot in self.slots_abroad(n)?.remove(&host).unwrap_or_default() {
+                if slot.state == DeliveryState::Queued {
+                    self.bury(&slot, "expired", now)?;
+                }
+            }
         }
         Ok(())
     }

@@ -13,6 +13,7 @@ const SLACK: SignedDuration = SignedDuration::from_hours(1);
 impl Ledger {
     pub(in crate::ledger) fn sweep_hosts(&mut self, now: Timestamp) -> Result<()> {
         let stale = Millis(now - TRANSIT);
+        self.bury_lapsed_events(now)?;
         // A message's own row expires with its item, and that tells its sender.
         self.run("DELETE FROM outbox WHERE expires_at <= ?", [Millis(now)])?;
         self.end_lapsed_feeds(now)?;

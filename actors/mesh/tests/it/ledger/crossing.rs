@@ -120,3 +120,15 @@ fn hosts_that_disagree_about_a_fiber_pass_its_mail_slowly_and_then_bounce_it() {
     quarrel(&mut net, 1500, 301_000);
     assert!(matches!(&net.nodes[0].got[..], [bounce] if bounce.contains("disagree")));
 }
+
+#[test]
+fn an_event_whose_host_stays_away_is_a_dead_letter_that_can_be_sent_again() {
+    let mut net = Net::joined(2, 1);
+    net.part(&[0, 1]);
+    let id = net.rig(0).queued("e1", "bob@b", true);
+    net.step(31 * 24 * 3_600_000);
+    assert_eq!(net.nodes[0].rig.state(&id), Some(DeliveryState::Dead));
+    net.on(0, |it, now| it.requeue(&id, now)).unwrap();
+    net.settle();
+    assert_eq!(net.nodes[1].got.len(), 1);
+}
