@@ -144,6 +144,7 @@ fn a_hub_admits_only_its_logins_and_a_host_trusts_only_its_hub() {
                 ("login_file", json!(seed), "cannot read the \"login_file\""),
                 ("ca_file", theirs["ca_file"].clone(), "certificate"),
                 ("ca_file", Value::Null, "certificate"),
+                ("ca_file", theirs["login_file"].clone(), "holds no PEM"),
             ] {
                 let mut settings = hub.settings(scheme, "mesh", "ana");
                 settings[setting] = value;

@@ -8,6 +8,8 @@ use std::time::Duration;
 
 use async_nats::jetstream::consumer::{AckPolicy, PullConsumer, pull};
 use async_nats::jetstream::{self, AckKind, Context, stream};
+use async_nats::rustls::pki_types::CertificateDer;
+use async_nats::rustls::pki_types::pem::PemObject;
 use async_nats::{Client, ConnectOptions, Event};
 use config::mesh::NatsSettings;
 use futures_util::{StreamExt, TryStreamExt};
@@ -86,9 +88,17 @@ impl Nats {
             options = options.nkey(seed);
         }
         if let Some(file) = &self.settings.ca_file {
-            // The client's own error would not say which file is missing.
-            self.host.secret("ca_file", file).await?;
-            options = options.add_root_certificates(file.resolve(&self.host.env));
+            // The client would not say which file is missing, and would blame the hub for one that is empty.
+            let path = file.resolve(&self.host.env);
+            let pem = tokio::fs::read(&path).await;
+            let pem = pem.map_err(Trouble::from(
+                "cannot read the \"ca_file\" that mesh.json names",
+            ))?;
+            if CertificateDer::from_pem_slice(&pem).is_err() {
+                let problem = "the \"ca_file\" holds no PEM certificate, or begins with a byte-order mark; copy the hub's ca.pem as it is";
+                return Err(Trouble(problem.into()));
+            }
+            options = options.add_root_certificates(path);
         }
         let mut urls = self.settings.servers.urls().to_vec();
         let first = usize::from(random::<1>()[0]) % urls.len();
