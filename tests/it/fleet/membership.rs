@@ -52,6 +52,8 @@ fn an_invite_lets_one_host_in_through_the_ingress_of_any_member() {
     assert!(claim(&mut cy, "parser").starts_with("claimed"));
     ana.send("cy@c", "welcome");
     cy.received("welcome");
+    let revoked = a.shuttle(["mesh", "revoke", "b"]).ok();
+    assert!(revoked.contains("are still members: c;"), "{revoked}");
 }
 
 #[test]

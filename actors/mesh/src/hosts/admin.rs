@@ -16,7 +16,7 @@ pub struct Revocation {
     pub host: String,
     /// Whether the home has it in the roster. Until then it holds on this host alone.
     pub is_confirmed: bool,
-    /// The access that the host keeps, which the mesh does not govern.
+    /// The access that the host keeps: through the members that it let in, and outside the mesh.
     pub remaining: Vec<String>,
 }
 
@@ -63,9 +63,18 @@ impl Mesh {
         if member.admission == self.in_mesh()?.own.admission {
             return Err(Code::InvalidRequest.because("that is this host; use `shuttle mesh leave`"));
         }
+        let key = member.key;
         let is_out = move |it: &Ledger| Ok(it.in_mesh()?.roster.knows(&member));
         let (is_confirmed, config) = (self.amend(revocation, is_out).await?, self.config());
+        let membership = self.in_mesh()?;
+        let mut guests = membership.roster.guests_of(key);
+        guests.retain(|guest| membership.peer(guest).is_some());
+        let let_in = format!(
+            "the hosts that came in through it are still members: {}; revoke any that you do not trust",
+            guests.join(", ")
+        );
         let remaining = [
+            (!guests.is_empty(), let_in.as_str()),
             (
                 fleet.member(&name).is_some(),
                 "it is still in this host's fleet, and whoever reaches a daemon's API controls that host; take it out of remotes.json and off the tailnet",

@@ -111,6 +111,10 @@ impl Ledger {
         match amendment {
             Amendment::Admit { member, pardons } if !roster.has(member.admission) => {
                 roster.judge(&member, &roster.revoked, &pardons)?;
+                // Any host on its way may have made the request up.
+                let own = via.is_empty().then_some(membership.own.key);
+                let sponsors = via.into_iter().chain(own);
+                roster.sponsors.extend(sponsors.map(|it| (it, member.key)));
                 roster.admit(member);
             }
             Amendment::Leave(who) if let Some(at) = find(who) => drop(roster.members.remove(at)),

@@ -183,6 +183,7 @@ impl Ledger {
             members: vec![own.clone()],
             revoked: Vec::new(),
             pardoned: Vec::new(),
+            sponsors: BTreeSet::new(),
             voids_after: None,
         };
         let signed = self.sign(&roster, &own)?;

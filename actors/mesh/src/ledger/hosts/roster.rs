@@ -1,5 +1,7 @@
 //! Who is in a mesh, as its home has signed it.
 
+use std::collections::BTreeSet;
+
 use jiff::Timestamp;
 use serde::{Deserialize, Serialize};
 
@@ -36,6 +38,9 @@ pub struct Roster {
     pub revoked: Vec<Member>,
     /// The revocations that an invite has since undone.
     pub pardoned: Vec<Admission>,
+    /// Each host that has asked for another to be let in, and that other.
+    #[serde(default)]
+    pub sponsors: BTreeSet<(PublicKey, PublicKey)>,
     /// The terms between that one and this were a revoked host's.
     pub voids_after: Option<Term>,
 }
@@ -87,6 +92,18 @@ impl Roster {
 
     pub fn home_name(&self) -> &str {
         self.with_key(&self.term.home).map_or("", |home| &home.name)
+    }
+
+    /// The members that a host let in, and those that they did in turn.
+    pub fn guests_of(&self, host: PublicKey) -> Vec<&str> {
+        let (mut guests, mut unasked) = (BTreeSet::new(), vec![host]);
+        while let Some(key) = unasked.pop() {
+            let own = self.sponsors.iter().filter(|(sponsor, _)| *sponsor == key);
+            unasked.extend(own.map(|(_, guest)| *guest).filter(|it| guests.insert(*it)));
+        }
+        let members = self.members.iter();
+        let members = members.filter(|it| it.key != host && guests.contains(&it.key));
+        members.map(|it| it.name.as_str()).collect()
     }
 
     pub(super) fn follows(&self, other: &Self) -> bool {
@@ -212,6 +229,7 @@ mod tests {
             members: vec![member("home", &home), member("stranger", &stranger)],
             revoked: Vec::new(),
             pardoned: Vec::new(),
+            sponsors: BTreeSet::new(),
             voids_after: None,
         };
         let fingerprint = home.public().fingerprint();

@@ -1,7 +1,10 @@
 //! A revoked host stays out, whatever it does before everyone has heard.
 
-use mesh::keys::{Admission, HostKey};
-use mesh::{Amendment, Code, Ledger, Member};
+use jiff::SignedDuration;
+use mesh::keys::{Admission, HostKey, PublicKey};
+use mesh::ladder::Rung;
+use mesh::{Amendment, Code, Frame, Ledger, Member, MessageId, SignedRoster, Term};
+use serde_json::json;
 
 use super::hosts::{claim, with_hall};
 use super::network::{NAMES, Net};
@@ -19,6 +22,55 @@ impl Net {
             admission: Admission([seed; 16]),
             ..self.nodes[host].member.clone()
         }
+    }
+
+    /// Has d hand b a roster whose home is `key`. No ledger would, so the frame is written here.
+    fn forge_term(&mut self, key: &HostKey, epoch: i64) {
+        const ITEMS: u8 = 0;
+        const ROSTER: u8 = 4;
+        let (mut roster, home) = (
+            self.ledger(3).membership().unwrap().roster.clone(),
+            key.public(),
+        );
+        roster.term = Term { epoch, home };
+        if roster.with_key(&home).is_none() {
+            roster.members.push(self.newcomer(key));
+        }
+        let text = json!(roster).to_string();
+        let signature = key.sign("roster/1", text.as_bytes());
+        let signed = json!({"text": text, "signer": home, "signature": signature});
+        let signed: SignedRoster = serde_json::from_value(signed).unwrap();
+        let (id, expiry) = (
+            MessageId::generate(),
+            self.now + SignedDuration::from_hours(1),
+        );
+        let item = (
+            id,
+            1_i64,
+            "",
+            None::<()>,
+            expiry,
+            (ROSTER, signed, Vec::<PublicKey>::new()),
+        );
+        let (from, to) = (self.nodes[3].member.clone(), self.nodes[1].member.admission);
+        let bytes = postcard::to_allocvec(&(ITEMS, from.admission, to, vec![item])).unwrap();
+        let frame = Frame::decode(&bytes).unwrap();
+        self.on(1, |it, now| it.receive(&from.key, Rung::Direct, frame, now))
+            .unwrap();
+        self.part(&[0, 1, 1, 1]);
+    }
+
+    fn newcomer(&self, key: &HostKey) -> Member {
+        Member {
+            name: "e".to_owned(),
+            key: key.public(),
+            ..self.under_new_admission(3, 9)
+        }
+    }
+
+    fn home_of(&self, host: usize) -> String {
+        let membership = self.ledger(host).membership().unwrap();
+        membership.roster.home_name().to_owned()
     }
 
     /// These hosts, and no others, are one mesh with this home and these claims.
@@ -157,7 +209,7 @@ fn the_one_member_that_knows_takes_the_home_back() {
     net.part(&[0, 1, 0, 0]);
     net.submit(0, "ann", claim("usurped")).unwrap();
     net.part(&[0, 1, 0, 0]);
-    assert_eq!(net.ledger(0).membership().unwrap().roster.home_name(), "d");
+    assert_eq!(net.home_of(0), "d");
     net.settle();
     net.assert_agreed(&[0, 1, 2], "b", &[]);
 }
@@ -192,15 +244,61 @@ fn a_revoked_host_cannot_amend_the_roster_through_a_member_that_has_not_heard() 
     // To d the home is still a, which passes the request on to b.
     net.nodes[1].side = 1;
     net.revoke(1, 3);
-    let accomplice = Member {
-        name: "e".to_owned(),
-        key: HostKey::from_seed([9; 32]).public(),
-        ..net.under_new_admission(3, 9)
-    };
+    let accomplice = net.newcomer(&HostKey::from_seed([9; 32]));
     net.on(3, |it, now| it.sponsor(accomplice, None, now))
         .unwrap();
     net.part(&[0, 1, 0, 0]);
     assert_eq!(net.ledger(0).queue_for("b").unwrap().outbox["amendment"], 1);
     net.settle();
     net.assert_agreed(&[0, 1, 2], "b", &[]);
+}
+
+/// The home has revoked d, and b and c have not heard.
+fn with_unheard_revocation() -> Net {
+    let mut net = with_hall(4);
+    net.submit(0, "ann", claim("kept")).unwrap();
+    net.settle();
+    net.part(&[0, 1, 1, 1]);
+    net.revoke(0, 3);
+    net
+}
+
+#[test]
+fn a_term_under_a_key_that_a_revoked_host_made_up_is_void() {
+    let mut net = with_unheard_revocation();
+    net.forge_term(&HostKey::from_seed([9; 32]), 2);
+    assert_eq!([1, 2].map(|host| net.home_of(host)), ["e", "e"]);
+    net.settle();
+    net.assert_agreed(&[0, 1, 2], "a", &["kept"]);
+}
+
+#[test]
+fn no_epoch_is_too_great_to_answer() {
+    let (mut net, key) = (with_unheard_revocation(), HostKey::from_seed([4; 32]));
+    net.forge_term(&key, i64::MAX);
+    assert_eq!(net.home_of(1), "a");
+    net.forge_term(&key, net.now.as_millisecond());
+    assert_eq!(net.home_of(1), "d");
+    net.settle();
+    net.assert_agreed(&[0, 1, 2], "a", &["kept"]);
+}
+
+#[test]
+fn the_roster_knows_who_came_in_through_a_revoked_host_at_any_remove() {
+    let mut net = Net::apart(4, 1);
+    for host in 1..4 {
+        let member = net.nodes[host].member.clone();
+        net.on(host - 1, |it, now| it.sponsor(member.clone(), None, now))
+            .unwrap();
+        net.part(&[0; 4]);
+        let signed = net.ledger(host - 1).membership().unwrap().signed.clone();
+        net.on(host, |it, now| it.join(member, signed, now))
+            .unwrap();
+        net.settle();
+    }
+    net.revoke(0, 1);
+    net.settle();
+    let roster = net.ledger(3).membership().unwrap().roster.clone();
+    let guests = [1, 2, 3].map(|host| roster.guests_of(net.nodes[host].member.key));
+    assert_eq!(guests, [vec!["c", "d"], vec!["d"], vec![]]);
 }
