@@ -86,24 +86,13 @@ fn killing_any_actor_in_a_burst_loses_no_worker_and_starts_none_twice() {
         ids.extend(arm_a_burst(&sandbox, round));
         // The listener may die before it has answered.
         let body = json!({"path": path}).to_string();
-        let reply = sandbox.run(
-            "curl",
-            [
-                "-s",
-                "-w",
-                "%{http_code}",
-                "-H",
-                "Content-Type: application/json",
-                "-d",
-                &body,
-                &format!("{}/api/v1/tree/kill", sandbox.url()),
-            ],
-        );
-        assert!(
-            reply.stdout.ends_with("200") || path.starts_with("api"),
-            "{path}: {}",
-            reply.stdout
-        );
+        let url = format!("{}/api/v1/tree/kill", sandbox.url());
+        let json = "Content-Type: application/json";
+        // It may still be coming back from the kill of an elder.
+        wait_until(&format!("{path} has been killed"), || {
+            let args = ["-s", "-w", "%{http_code}", "-H", json, "-d", &body, &url];
+            sandbox.run("curl", args).stdout.ends_with("200") || path.starts_with("api")
+        });
         wait_until("the daemon serves again", || {
             sandbox.shuttle(["daemon", "status"]).code == Some(0)
         });
