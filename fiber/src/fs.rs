@@ -1,13 +1,18 @@
 //! File plumbing: atomic replacement, advisory locks, and bytes to text.
 
 use std::borrow::Cow;
-use std::fs::{File, OpenOptions, Permissions, TryLockError};
+use std::fs::{DirBuilder, File, OpenOptions, Permissions, TryLockError};
 use std::io::{self, Write};
-use std::os::unix::fs::{MetadataExt, OpenOptionsExt, PermissionsExt};
+use std::os::unix::fs::{DirBuilderExt, MetadataExt, OpenOptionsExt, PermissionsExt};
 use std::path::{Path, PathBuf};
 use std::time::{Duration, Instant};
 
 use tempfile::NamedTempFile;
+
+/// Makes `dir` and its parents, each for its owner alone. One that exists is left as it is.
+pub fn create_private_dir(dir: &Path) -> io::Result<()> {
+    DirBuilder::new().recursive(true).mode(0o700).create(dir)
+}
 
 /// Replaces the file at `path` so that a reader, or a crash, sees all the old bytes or all the new.
 ///

@@ -6,8 +6,9 @@ use std::path::{Path, PathBuf};
 use std::time::Duration;
 
 use config::Env;
+use config::program;
 
-use crate::{Error, Site, Tmux, program};
+use crate::{Error, Site, Tmux};
 
 const KITTY_TIMEOUT: Duration = Duration::from_secs(10);
 const DIALOG_TIMEOUT: Duration = Duration::from_mins(5);

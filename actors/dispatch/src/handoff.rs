@@ -2,12 +2,12 @@
 
 use std::path::PathBuf;
 
+use config::program::FIBER_PATH_VARIABLE;
 use lifecycle::{Process, Task, Verb};
 use nix::sys::signal::{Signal, killpg};
 use nix::unistd::Pid;
 use stores::Location;
 
-use crate::run_dir::FIBER_PATH_VARIABLE;
 use crate::{Applied, Error, Site, Tmux};
 
 impl Site {

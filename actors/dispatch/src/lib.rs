@@ -42,7 +42,6 @@ mod watcher;
 mod worktree;
 
 pub use app::{AppError, Approval, Conversation, Decision, Event, Sent, Turn};
-pub use config::program;
 pub use control::Control;
 pub use deliver::Delivery;
 pub use desktop::FolderDialog;

@@ -4,10 +4,11 @@ use std::io;
 use std::path::{Path, PathBuf};
 use std::time::Duration;
 
+use config::program;
 use config::{Env, ResolvedAgent};
 use lifecycle::{Block, Refusal, RefusalCode, Task};
 
-use crate::{Error, program};
+use crate::Error;
 
 const LOGIN_SHELL_TIMEOUT: Duration = Duration::from_secs(15);
 

@@ -9,11 +9,11 @@ use std::time::Duration;
 
 use fiber::format::{Format, Unusable};
 use fiber::fs::FileLock;
+use fiber::fs::create_private_dir;
 use lifecycle::{Key, Record};
 
 use crate::Error;
 use crate::history::History;
-use crate::run_dir::create_private_dir;
 
 const FORMAT: Format = Format(1);
 /// Longer than any one launch or stop.

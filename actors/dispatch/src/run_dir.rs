@@ -4,20 +4,20 @@
 //! claim file exclusively, and it does nothing if it cannot. A daemon that finds an intent with no
 //! process creates the same file. Whoever comes second learns what the first one did.
 
-use std::fs::{DirBuilder, File, OpenOptions};
+use std::fs::{File, OpenOptions};
 use std::io::{self, Write};
-use std::os::unix::fs::{DirBuilderExt, OpenOptionsExt};
+use std::os::unix::fs::OpenOptionsExt;
 use std::path::{Path, PathBuf};
 use std::time::Duration;
 
-pub(crate) use config::program::FIBER_PATH_VARIABLE;
+use config::program::{FIBER_PATH_VARIABLE, RUN_VARIABLE};
 use config::{Env, Paths};
 use fiber::format::Format;
+use fiber::fs::create_private_dir;
 use harness::{Harness, ThreadSettings};
 use lifecycle::{Exit, Key, Run};
 
 use crate::AppError;
-use crate::process::RUN_VARIABLE;
 
 /// Leads a worker's hooks to its task's record.
 pub(crate) const KEY_VARIABLE: &str = "SHUTTLE_TASK";
@@ -304,10 +304,6 @@ pub(crate) fn tidy(screen: &str) -> String {
 
 fn quote(text: impl AsRef<Path>) -> String {
     harness::quote(&text.as_ref().to_string_lossy())
-}
-
-pub(crate) fn create_private_dir(dir: &Path) -> io::Result<()> {
-    DirBuilder::new().recursive(true).mode(0o700).create(dir)
 }
 
 fn create_private(path: &Path) -> io::Result<File> {

@@ -2,13 +2,14 @@
 
 use std::sync::Arc;
 
+use config::program::RUN_VARIABLE;
 use config::{Env, Paths};
 use lifecycle::{Claims, Key, Liveness, Node, Run, Task};
 use stores::{Location, Settings};
 
 use crate::app::Sightings;
 use crate::history::History;
-use crate::process::{Processes, RUN_VARIABLE};
+use crate::process::Processes;
 use crate::records::Records;
 use crate::run_dir::{RunDir, tidy};
 use crate::{Error, Tmux};

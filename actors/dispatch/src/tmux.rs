@@ -7,9 +7,8 @@ use std::process::Command;
 use std::time::Duration;
 
 use config::Env;
+use config::program;
 use lifecycle::{Pane, Process, Run, SESSION_SUFFIX};
-
-use crate::program;
 
 const TIMEOUT: Duration = Duration::from_secs(5);
 /// The free text comes last, and only after a tab, which tmux escapes in a session's name.

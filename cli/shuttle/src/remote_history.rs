@@ -1,7 +1,5 @@
 //! The history of the whole fleet: this host's ledgers, and the others' through its daemon.
 
-use std::fs::DirBuilder;
-use std::os::unix::fs::DirBuilderExt;
 use std::path::PathBuf;
 
 use anyhow::{Context as _, Result, bail};
@@ -95,7 +93,7 @@ impl Context {
                 receipt.host
             );
         }
-        (DirBuilder::new().recursive(true).mode(0o700).create(&dir))
+        fiber::fs::create_private_dir(&dir)
             .and_then(|()| fiber::fs::replace(&file, &reply.bytes, 0o600))
             .with_context(|| format!("cannot write {}", file.display()))?;
         Ok(Some(file))

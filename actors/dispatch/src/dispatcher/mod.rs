@@ -7,6 +7,7 @@ mod desk;
 use std::sync::{Arc, Mutex};
 use std::time::Duration;
 
+use fiber::fs::create_private_dir;
 use lifecycle::{Key, Step};
 use runtime::{Actor, ActorRef, Failure, Reply, Task, Tasks};
 use stores::Watch;
@@ -14,7 +15,6 @@ use stores::Watch;
 use self::desk::Desk;
 use crate::observer::Observer;
 use crate::records::Records;
-use crate::run_dir::create_private_dir;
 use crate::{Control, Error, SeenPane, Tmux};
 
 /// The heartbeat's period. Each beat is also a pass, which is how a jump of the clock is noticed.

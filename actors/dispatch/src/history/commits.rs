@@ -4,13 +4,13 @@ use std::io;
 use std::path::{Path, PathBuf};
 use std::time::Duration;
 
+use config::program;
 use harness::Payload;
 use jiff::Timestamp;
 use serde::{Deserialize, Serialize};
 use utoipa::ToSchema;
 
 use super::{History, Window};
-use crate::program;
 
 const RECENT_LINES: usize = 200;
 const GIT_TIMEOUT: Duration = Duration::from_secs(5);

@@ -4,7 +4,9 @@ use std::io;
 use std::path::{Path, PathBuf};
 use std::time::Duration;
 
+use config::program::RUN_VARIABLE;
 use fiber::fs::FileLock;
+use fiber::fs::create_private_dir;
 use harness::{EventKind, Harness, Payload};
 use jiff::Timestamp;
 use lifecycle::{Key, Phase, Run};
@@ -13,9 +15,8 @@ use serde_json::{Map, Value};
 
 use super::History;
 use crate::Tmux;
-use crate::process::RUN_VARIABLE;
 use crate::records::Records;
-use crate::run_dir::{KEY_VARIABLE, RUN_FILES, RunDir, create_private_dir};
+use crate::run_dir::{KEY_VARIABLE, RUN_FILES, RunDir};
 
 const TOOL_INPUT_LIMIT: usize = 8 << 10;
 /// How far apart, in time and in lines, two reports of one event may be.

@@ -3,12 +3,13 @@
 use std::io;
 
 use fiber::format::Format;
+use fiber::fs::create_private_dir;
 use harness::{Harness, Meter, Sessions};
 use lifecycle::{Key, Run};
 use serde::{Deserialize, Serialize};
 
 use super::History;
-use crate::run_dir::{RunDir, create_private_dir};
+use crate::run_dir::RunDir;
 
 const FORMAT: Format = Format(1);
 const FILE: &str = "meter.json";

@@ -3,11 +3,11 @@
 use std::collections::HashSet;
 use std::io;
 
+use config::program;
 use harness::Dialogue;
 use lifecycle::Task;
 
 use super::{CommitRow, History, Window};
-use crate::program;
 
 const MOST_DIFF_LINES: u64 = 20_000;
 const MOST_DIFF_BYTES: usize = 2 << 20;

@@ -4,6 +4,7 @@ use std::collections::BTreeMap;
 use std::io;
 
 use fiber::format::Format;
+use fiber::fs::create_private_dir;
 use harness::{Harness, Tokens};
 use jiff::Timestamp;
 use jiff::civil::Date;
@@ -13,7 +14,7 @@ use serde_json::{Map, Value};
 use utoipa::ToSchema;
 
 use super::{History, Window};
-use crate::run_dir::{RunDir, create_private_dir};
+use crate::run_dir::RunDir;
 
 /// Of each line of `runs.jsonl`. The other ledgers are upstream's, and have no version.
 pub(super) const RUN_ROW: Format = Format(1);

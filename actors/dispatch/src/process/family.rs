@@ -6,11 +6,12 @@ use std::collections::BTreeSet;
 use std::io;
 use std::time::{Duration, Instant};
 
+use config::program::RUN_VARIABLE;
 use lifecycle::Process;
 use nix::sys::signal::{Signal, kill};
 use nix::unistd::{Pid, getsid};
 
-use super::{Processes, RUN_VARIABLE, read_part};
+use super::{Processes, read_part};
 
 /// How long a process has between TERM and KILL, and to vanish after KILL.
 const PATIENCE: Duration = Duration::from_secs(3);

@@ -6,7 +6,6 @@ use std::io;
 use std::path::Path;
 use std::process::Command;
 
-pub(crate) use config::program::RUN_VARIABLE;
 use lifecycle::{Liveness, Node, Process};
 use nix::sys::signal::kill;
 use nix::unistd::Pid;

@@ -9,13 +9,14 @@ use std::path::PathBuf;
 use std::sync::Arc;
 use std::time::Duration;
 
+use config::program;
 use fiber::format::Format;
 use jiff::Timestamp;
 use runtime::{Child, Failure, Supervisor, Tasks};
 use serde::{Deserialize, Serialize};
 
 use super::{Notice, NoticeKind};
-use crate::{Control, Overview, Site, program};
+use crate::{Control, Overview, Site};
 
 const FORMAT: Format = Format(1);
 const COMMAND_LIMIT: Duration = Duration::from_secs(30);

@@ -141,7 +141,7 @@ impl Follower {
             let (pane, process) = self.run.pane().zip(self.run.process())?;
             let signal = site.run_dir(&self.key, &self.run).file("printed");
             // An adopted worker has no directory yet.
-            crate::run_dir::create_private_dir(signal.parent()?).ok();
+            fiber::fs::create_private_dir(signal.parent()?).ok();
             self.output.aim(std::slice::from_ref(&signal));
             self.screen = Tmux::holding(site.env(), pane)
                 .screen(process, Some(&signal))

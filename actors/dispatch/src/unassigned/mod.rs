@@ -12,13 +12,14 @@ use std::path::{Path, PathBuf};
 use std::time::Duration;
 
 use config::{Paths, ResolvedAgent};
+use fiber::fs::create_private_dir;
 use harness::{PromptFile, Session};
 use lifecycle::{Key, Pane, Place, Run, Runtime, Task};
 
 pub use claim::Claimant;
 
 use crate::records::LockedRecord;
-use crate::run_dir::{RUN_FILES, RunDir, create_private_dir};
+use crate::run_dir::{RUN_FILES, RunDir};
 use crate::{Error, Site, Tmux, TmuxError, preflight};
 
 const RUN_FILE: &str = "run.json";

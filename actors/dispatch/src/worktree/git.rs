@@ -5,8 +5,9 @@ use std::process::{Command, Output};
 use std::time::Duration;
 
 use config::Env;
+use config::program;
 
-use crate::{Error, program};
+use crate::Error;
 
 const PATIENCE: Duration = Duration::from_secs(600);
 /// Set by a git hook for its own repository.

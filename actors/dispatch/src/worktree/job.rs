@@ -12,12 +12,12 @@ use std::time::{Duration, Instant};
 
 use config::Project;
 use fiber::fs::FileLock;
+use fiber::fs::create_private_dir;
 use lifecycle::{Checkout, Key, Stage, Worktree};
 use tokio_util::sync::CancellationToken;
 
 use super::git::{Git, command_in};
 use crate::records::LockedRecord;
-use crate::run_dir::create_private_dir;
 use crate::{Error, Site};
 
 /// Runs its arguments beside a watcher that ends them all when its input closes, which it does however

@@ -3,8 +3,8 @@
 use std::collections::BTreeSet;
 use std::os::unix::fs::MetadataExt;
 
-use config::{Env, HostClass, Listen};
-use dispatch::{Tmux, program};
+use config::{Env, HostClass, Listen, program};
+use dispatch::Tmux;
 use fleet::GatePolicy;
 use harness::Harness;
 use serde_json::{Value, json};

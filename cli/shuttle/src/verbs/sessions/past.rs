@@ -1,8 +1,6 @@
 //! A fiber's sessions, from the ledgers.
 
-use std::fs::DirBuilder;
 use std::io::Read;
-use std::os::unix::fs::DirBuilderExt;
 use std::path::{Path, PathBuf};
 
 use anyhow::{Context as _, Result, bail};
@@ -216,7 +214,7 @@ fn materialize(
     owner: &Owner,
     sessions: &mut [Session],
 ) -> Result<PathBuf> {
-    DirBuilder::new().recursive(true).mode(0o700).create(dir)?;
+    fiber::fs::create_private_dir(dir)?;
     for session in sessions.iter_mut() {
         let Some(source) = context.local_transcript(&mut session.transcript)? else {
             continue;
