@@ -1,21 +1,13 @@
 //! Messages, set out for a person.
 
 use anyhow::Result;
-use jiff::Timestamp;
-use jiff::tz::TimeZone;
 use mesh::render::without_controls;
 use mesh::{DeliveryState, Envelope, Files, MessageType, Record};
 
 use crate::context::Context;
-use crate::output;
+use crate::output::{self, when};
 
 const GIST_LENGTH: usize = 50;
-
-pub(crate) fn when(time: Timestamp) -> String {
-    time.to_zoned_datetime(TimeZone::system())
-        .strftime("%F %R")
-        .to_string()
-}
 
 /// A heading, then the body. That is indented, so that no line of it can pass for a heading.
 pub(crate) fn letter(envelope: &Envelope, context: &Context) -> String {
@@ -52,7 +44,7 @@ pub(crate) fn print(envelope: &Envelope, context: &Context) -> Result<()> {
 
 /// A row for each recipient that is in this state.
 pub(crate) fn table(records: &[Record], state: DeliveryState) -> String {
-    let header = ["ID", "SINCE", "FROM", "TO", "WHY", "TEXT"].map(String::from);
+    let header = ["ID", "SINCE", "FROM", "TO", "WHY", "TEXT"];
     let rows = records.iter().rev().flat_map(
         |Record {
              envelope,
@@ -77,5 +69,5 @@ pub(crate) fn table(records: &[Record], state: DeliveryState) -> String {
             })
         },
     );
-    output::table(std::iter::once(header).chain(rows))
+    output::headed(header, rows)
 }

@@ -1,6 +1,7 @@
 //! The `shuttle` command: a file per verb, and the wiring of the daemon's tree.
 //!
 //! Verbs parse and print. What they do to a task is decided in `lifecycle` and done by `dispatch`.
+//! No other crate knows of this one, so nothing that the board needs as well belongs here.
 
 mod activity;
 mod arming;
@@ -55,6 +56,13 @@ struct Cli {
 #[derive(Debug, thiserror::Error)]
 #[error("exit status {0}")]
 struct Exit(u8);
+
+/// For the few verbs that call async code. The daemon builds its own.
+fn small_runtime() -> std::io::Result<tokio::runtime::Runtime> {
+    tokio::runtime::Builder::new_current_thread()
+        .enable_all()
+        .build()
+}
 
 /// The whole command line, for man pages and completions.
 fn command() -> clap::Command {

@@ -6,6 +6,8 @@ use std::io::{self, Write};
 use anyhow::{Context as _, Result};
 use felt_cli::{Printer, inert};
 pub(crate) use felt_cli::{note, warn};
+use jiff::Timestamp;
+use jiff::tz::TimeZone;
 use serde::Serialize;
 use unicode_width::UnicodeWidthStr;
 
@@ -59,6 +61,21 @@ pub(crate) fn table<const N: usize>(rows: impl IntoIterator<Item = [String; N]>)
         cells.collect::<String>().trim_end().to_owned()
     };
     rows.iter().map(line).collect::<Vec<_>>().join("\n")
+}
+
+/// The same, under a header.
+pub(crate) fn headed<const N: usize>(
+    header: [&str; N],
+    rows: impl IntoIterator<Item = [String; N]>,
+) -> String {
+    table(std::iter::once(header.map(String::from)).chain(rows))
+}
+
+/// In local time, to the minute.
+pub(crate) fn when(time: Timestamp) -> String {
+    time.to_zoned_datetime(TimeZone::system())
+        .strftime("%F %R")
+        .to_string()
 }
 
 /// A JSON object as a table of names and values.

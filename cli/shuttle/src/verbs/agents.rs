@@ -124,11 +124,8 @@ fn list(registry: &Registry, source: Option<&str>, context: &Context) -> Result<
             notes,
         ]
     };
-    let header = ["ID", "CLI", "MODEL", "EFFORT", "SOURCE", "NOTE"].map(String::from);
-    context.show(
-        &records,
-        output::table(std::iter::once(header).chain(records.iter().map(row))),
-    )?;
+    let header = ["ID", "CLI", "MODEL", "EFFORT", "SOURCE", "NOTE"];
+    context.show(&records, output::headed(header, records.iter().map(row)))?;
     registry.warnings().iter().for_each(output::warn);
     Ok(())
 }

@@ -1,6 +1,4 @@
 use anyhow::Result;
-use jiff::Timestamp;
-use jiff::tz::TimeZone;
 use serde_json::Value;
 
 use crate::context::Context;
@@ -28,14 +26,10 @@ pub(crate) fn run(_: Args, context: &Context) -> Result<()> {
 fn remote(remote: &Value) -> [String; 6] {
     let health = &remote["health"];
     let error = health["last_error"].as_str();
-    let heard_at = health["last_polled_at"].as_str().and_then(|time| {
-        let time = time.parse::<Timestamp>().ok()?;
-        Some(
-            time.to_zoned_datetime(TimeZone::system())
-                .strftime("%F %R")
-                .to_string(),
-        )
-    });
+    let heard_at = health["last_polled_at"]
+        .as_str()
+        .and_then(|time| time.parse().ok())
+        .map(output::when);
     let state = match (health["stale"] == true, error, &heard_at) {
         (false, ..) if health["link"] == "polled" => "polled",
         (false, ..) => "linked",

@@ -18,9 +18,7 @@ use crate::context::Context;
 pub(crate) struct Args {}
 
 pub(crate) fn run(_: Args, context: &Context) -> Result<()> {
-    let runtime = tokio::runtime::Builder::new_current_thread()
-        .enable_all()
-        .build()?;
+    let runtime = crate::small_runtime()?;
     let served = runtime.block_on(serve(&context.env));
     // The thread that reads standard input would be waited for.
     runtime.shutdown_background();

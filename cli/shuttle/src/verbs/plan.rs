@@ -43,5 +43,5 @@ fn describe(agenda: &Agenda) -> String {
             format!("{}{}", task.reason, until.unwrap_or_default()),
         ]
     });
-    output::table(std::iter::once(["ORDER", "FIBER", "WHY"].map(String::from)).chain(rows))
+    output::headed(["ORDER", "FIBER", "WHY"], rows)
 }

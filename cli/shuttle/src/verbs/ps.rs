@@ -53,9 +53,8 @@ pub(crate) fn run(_: Args, context: &Context) -> Result<()> {
             found.phase_reason.clone().unwrap_or_default(),
         ]
     };
-    let rows = std::iter::once(["SESSION", "FIBER", "STATE", "REASON"].map(String::from))
-        .chain(sessions.iter().map(row));
-    context.show(&sessions, output::table(rows))
+    let header = ["SESSION", "FIBER", "STATE", "REASON"];
+    context.show(&sessions, output::headed(header, sessions.iter().map(row)))
 }
 
 /// The recorded workers, and any other live session that is named like one.

@@ -126,10 +126,10 @@ fn list(context: &Context, configured_only: bool) -> Result<()> {
         None => {}
     }
     document["remotes"] = json!(rows);
-    let head = ["NAME", "SOURCE", "ADDRESS", "SSH", "TUNNEL"].map(String::from);
+    let head = ["NAME", "SOURCE", "ADDRESS", "SSH", "TUNNEL"];
     let text = match rows.is_empty() {
         true => "No other hosts; add one with `shuttle remotes add`".to_owned(),
-        false => output::table([head].into_iter().chain(rows.iter().map(row))),
+        false => output::headed(head, rows.iter().map(row)),
     };
     context.show(&document, text)
 }

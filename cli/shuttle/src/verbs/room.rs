@@ -119,7 +119,7 @@ fn list(context: &Context) -> Result<()> {
             "There are no rooms yet; `shuttle room create NAME` makes one.",
         );
     }
-    let header = ["ROOM", "POLICY", "POSTS", "MEMBERS"].map(String::from);
+    let header = ["ROOM", "POLICY", "POSTS", "MEMBERS"];
     let row = |room: &Room| {
         [
             format!("#{}", room.name),
@@ -128,10 +128,7 @@ fn list(context: &Context) -> Result<()> {
             room.members.join(", "),
         ]
     };
-    context.show(
-        &rooms,
-        output::table(std::iter::once(header).chain(rooms.iter().map(row))),
-    )
+    context.show(&rooms, output::headed(header, rooms.iter().map(row)))
 }
 
 fn read(context: &Context, room: String, after: Option<i64>, limit: u32) -> Result<()> {

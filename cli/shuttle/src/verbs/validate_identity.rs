@@ -75,12 +75,7 @@ fn findings(feeds: &[Value]) -> Vec<Finding<'_>> {
             message: error.to_owned(),
         }));
         let mut holders = HashMap::new();
-        for fiber in feed["fibers"]
-            .as_array()
-            .into_iter()
-            .flatten()
-            .map(|row| &row["fiber"])
-        {
+        for fiber in items(&feed["fibers"]).map(|row| &row["fiber"]) {
             let (id, slug) = (
                 fiber["id"].as_str().unwrap_or_default(),
                 fiber["slug"].as_str(),

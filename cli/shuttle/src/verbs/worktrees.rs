@@ -22,11 +22,8 @@ pub(crate) fn run(args: Args, context: &Context) -> Result<()> {
             "No worktrees; `shuttle install --worktree` gives a task one.",
         );
     }
-    let heading = ["FIBER", "BRANCH", "SIZE", "STATE", "PATH"].map(str::to_owned);
-    context.show(
-        &rows,
-        output::table([heading].into_iter().chain(rows.iter().map(cells))),
-    )
+    let heading = ["FIBER", "BRANCH", "SIZE", "STATE", "PATH"];
+    context.show(&rows, output::headed(heading, rows.iter().map(cells)))
 }
 
 fn cells(row: &WorktreeRow) -> [String; 5] {

@@ -127,8 +127,7 @@ pub(crate) fn run(args: Args, context: &Context) -> Result<()> {
 }
 
 fn block_on<T>(work: impl Future<Output = T>) -> Result<T> {
-    let mut builder = tokio::runtime::Builder::new_current_thread();
-    Ok(builder.enable_all().build()?.block_on(work))
+    Ok(crate::small_runtime()?.block_on(work))
 }
 
 fn test(context: &Context, name: &str) -> Result<()> {
@@ -157,10 +156,10 @@ fn list(context: &Context) -> Result<()> {
             note.unwrap_or_default(),
         ]
     };
-    let heading = ["NAME", "KIND", "TO", "STATE", ""].map(String::from);
+    let heading = ["NAME", "KIND", "TO", "STATE", ""];
     let text = match statuses.is_empty() {
         true => "No connectors; add one with `shuttle connector add`".to_owned(),
-        false => output::table([heading].into_iter().chain(statuses.iter().map(row))),
+        false => output::headed(heading, statuses.iter().map(row)),
     };
     context.show(&statuses, text)
 }
@@ -186,7 +185,9 @@ fn log(context: &Context, name: &str, limit: u32) -> Result<()> {
             reply.unwrap_or_default(),
         ]
     };
-    let heading = ["ID", "FROM", "TEXT", "STATE", "REPLY"].map(String::from);
-    let rows = [heading].into_iter().chain(deliveries.iter().map(row));
-    context.show(&deliveries, output::table(rows))
+    let heading = ["ID", "FROM", "TEXT", "STATE", "REPLY"];
+    context.show(
+        &deliveries,
+        output::headed(heading, deliveries.iter().map(row)),
+    )
 }

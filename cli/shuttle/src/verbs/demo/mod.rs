@@ -32,9 +32,7 @@ pub(crate) struct Args {
 
 pub(crate) fn run(args: Args, context: &Context) -> Result<()> {
     dispatch::Tmux::require(&context.env)?;
-    let runtime = tokio::runtime::Builder::new_current_thread()
-        .enable_all()
-        .build()?;
+    let runtime = crate::small_runtime()?;
     runtime.block_on(async {
         // From here on, Ctrl-C leads to the cleaning up.
         let stop_requested = stop_signal()?;

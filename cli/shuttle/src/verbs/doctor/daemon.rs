@@ -107,11 +107,7 @@ fn check_peers(fleet: &Value, findings: &mut Findings) {
 }
 
 fn check_state(state: &Value, findings: &mut Findings) {
-    let rows = |list: &Value| list.as_array().cloned().unwrap_or_default();
-    for cause in rows(&state["poll_health"]["degraded"])
-        .iter()
-        .filter_map(Value::as_str)
-    {
+    for cause in items(&state["poll_health"]["degraded"]).filter_map(Value::as_str) {
         findings.error(
             "watcher",
             Status::Partial,
@@ -119,7 +115,7 @@ fn check_state(state: &Value, findings: &mut Findings) {
         );
     }
     let is_stuck = |row: &&Value| row["phase"] == "attention" || row["phase"] == "limited";
-    match rows(&state["eligible"]).iter().filter(is_stuck).count() {
+    match items(&state["eligible"]).filter(is_stuck).count() {
         0 => {}
         stuck => findings.advise(
             "workers",
@@ -127,7 +123,7 @@ fn check_state(state: &Value, findings: &mut Findings) {
             "`shuttle ps` says which, and why.",
         ),
     }
-    match rows(&state["pending_launch"]).len() {
+    match items(&state["pending_launch"]).count() {
         0 => {}
         held => findings.advise(
             "tasks",
@@ -135,7 +131,7 @@ fn check_state(state: &Value, findings: &mut Findings) {
             "Run `shuttle daemon release`.",
         ),
     }
-    match rows(&state["blocked"]).len() {
+    match items(&state["blocked"]).count() {
         0 => {}
         blocked => findings.advise(
             "tasks",

@@ -4,8 +4,7 @@ use mesh::{Actor, ActorToken, Request};
 use serde_json::json;
 
 use crate::context::Context;
-use crate::letters::when;
-use crate::output;
+use crate::output::{self, when};
 
 /// List the actors: programs elsewhere that take messages through the ingress
 #[derive(clap::Args)]
@@ -70,7 +69,7 @@ pub(super) fn run(args: Args, context: &Context) -> Result<()> {
 }
 
 pub(super) fn table(actors: &[Actor]) -> String {
-    let header = ["ACTOR", "TOKEN", "ROLES"].map(String::from);
+    let header = ["ACTOR", "TOKEN", "ROLES"];
     let row = |actor: &Actor| {
         let token = match actor.expires_at > Timestamp::now() {
             true => format!(
@@ -82,5 +81,5 @@ pub(super) fn table(actors: &[Actor]) -> String {
         };
         [actor.address.clone(), token, actor.roles.join(", ")]
     };
-    output::table(std::iter::once(header).chain(actors.iter().map(row)))
+    output::headed(header, actors.iter().map(row))
 }

@@ -142,9 +142,7 @@ struct Server {
 impl Server {
     fn new(url: reqwest::Url, context: &Context) -> Result<Self> {
         Ok(Self {
-            runtime: tokio::runtime::Builder::new_current_thread()
-                .enable_all()
-                .build()?,
+            runtime: crate::small_runtime()?,
             client: mesh::carriers::http_client()
                 .timeout(POST_TIMEOUT)
                 .build()?,

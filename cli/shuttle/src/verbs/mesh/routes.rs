@@ -8,16 +8,15 @@ use jiff::Timestamp;
 use mesh::carriers::Health;
 use mesh::{HostStatus, HostsStatus, RungState};
 
-use crate::letters::when;
-use crate::output::table;
+use crate::output::{headed, table, when};
 
 /// Paragraphs, of which a host that is alone has none.
 pub(super) fn describe(status: &HostsStatus) -> Vec<String> {
     if !status.is_in_mesh {
         return Vec::new();
     }
-    let header = ["MEMBER", "ROUTE", "OPEN", "OUTBOX", "HELD", "HEARD"].map(String::from);
-    let members = table(once(header).chain(status.hosts.iter().map(member)));
+    let header = ["MEMBER", "ROUTE", "OPEN", "OUTBOX", "HELD", "HEARD"];
+    let members = headed(header, status.hosts.iter().map(member));
     let members = (!status.hosts.is_empty()).then_some(members);
     once(facts(status)).chain(members).collect()
 }

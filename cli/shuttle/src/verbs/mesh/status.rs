@@ -3,9 +3,9 @@ use mesh::{Actor, Agent, Claim, HostsStatus, Request, Summary};
 use serde_json::json;
 
 use super::{actor, routes};
+use crate::activity;
 use crate::context::Context;
-use crate::letters::when;
-use crate::{activity, output};
+use crate::output::{self, when};
 
 /// Show who is on this host's roster, what they have claimed, what is waiting, and how each other host is reached
 #[derive(clap::Args)]
@@ -49,8 +49,7 @@ fn facts(summary: &Summary) -> String {
 fn roster(agents: &[Agent]) -> String {
     let header = [
         "AGENT", "HARNESS", "STATE", "MODEL", "CONTEXT", "FIBER", "PROJECT",
-    ]
-    .map(String::from);
+    ];
     let row = |agent: &Agent| {
         let status = &agent.status;
         let usage = status
@@ -67,11 +66,11 @@ fn roster(agents: &[Agent]) -> String {
         ]
         .map(|cell| cell.unwrap_or("-").to_owned())
     };
-    output::table(std::iter::once(header).chain(agents.iter().map(row)))
+    output::headed(header, agents.iter().map(row))
 }
 
 fn claim_table(claims: &[Claim]) -> String {
-    let header = ["CLAIM", "HOLDER", "SINCE", "PROJECT"].map(String::from);
+    let header = ["CLAIM", "HOLDER", "SINCE", "PROJECT"];
     let row = |claim: &Claim| {
         [
             claim.target.clone(),
@@ -80,5 +79,5 @@ fn claim_table(claims: &[Claim]) -> String {
             claim.project.clone(),
         ]
     };
-    output::table(std::iter::once(header).chain(claims.iter().map(row)))
+    output::headed(header, claims.iter().map(row))
 }

@@ -22,7 +22,7 @@ pub(super) fn run(args: &Args, context: &Context) -> Result<()> {
             gap.host, gap.error
         ));
     }
-    let header = ["NAME", "STATE", "FIBER", "ADDRESS"].map(String::from);
+    let header = ["NAME", "STATE", "FIBER", "ADDRESS"];
     let row = |live: &LiveSession| {
         let state = live.state.as_deref().map(activity::in_words);
         [
@@ -35,7 +35,7 @@ pub(super) fn run(args: &Args, context: &Context) -> Result<()> {
     };
     let text = match peers.sessions.is_empty() {
         true => "No agent is running; `shuttle sessions <fiber>` lists past sessions.".to_owned(),
-        false => output::table(std::iter::once(header).chain(peers.sessions.iter().map(row))),
+        false => output::headed(header, peers.sessions.iter().map(row)),
     };
     context.show(&peers, text)
 }

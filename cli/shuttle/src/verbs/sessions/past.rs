@@ -7,7 +7,6 @@ use anyhow::{Context as _, Result, bail};
 use dispatch::history::{Availability, CommitRow, History, Receipt, RunRow, SessionRow, Window};
 use harness::Harness;
 use jiff::Timestamp;
-use jiff::tz::TimeZone;
 use lifecycle::Key;
 use serde::Serialize;
 use serde_json::json;
@@ -259,11 +258,7 @@ fn table(owner: &Owner, sessions: &[Session]) -> String {
             .filter(|last| Some(&last.run) == session.row.run.as_ref());
         [
             Some(session.row.session.clone()),
-            began.map(|at| {
-                at.to_zoned_datetime(TimeZone::system())
-                    .strftime("%F %R")
-                    .to_string()
-            }),
+            began.map(output::when),
             session.row.agent.clone().or(session.row.harness.clone()),
             ending.and_then(|run| Some(json!(run.ending).as_str()?.replace('_', " "))),
             tokens.map(|tokens| tokens.total().to_string()),
@@ -283,8 +278,7 @@ fn table(owner: &Owner, sessions: &[Session]) -> String {
         "ENDING",
         "TOKENS",
         "TRANSCRIPT",
-    ]
-    .map(String::from);
-    let table = output::table(std::iter::once(header).chain(sessions.iter().map(row)));
+    ];
+    let table = output::headed(header, sessions.iter().map(row));
     format!("Sessions of {}:\n{table}", owner.fiber)
 }
