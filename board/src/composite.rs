@@ -1,7 +1,5 @@
 //! Layers that add the peers' part to a route's answer, which is then this host's alone.
 
-use std::sync::Arc;
-
 use axum::Json;
 use axum::extract::{Request, State};
 use axum::http::StatusCode;
@@ -10,9 +8,7 @@ use axum::response::{IntoResponse, Response};
 use fleet::{Answer, Link, Topic};
 use serde_json::{Value, json};
 
-use crate::Api;
-
-type Shared = State<Arc<Api>>;
+use crate::Shared;
 
 /// Each history's list, and the field that orders it.
 const LISTS: [(&str, &str); 3] = [("records", "at"), ("files", "timestamp"), ("buckets", "m")];

@@ -2,7 +2,7 @@
 
 use std::collections::HashMap;
 use std::ffi::OsStr;
-use std::sync::{Arc, Mutex, PoisonError};
+use std::sync::{Arc, Mutex};
 
 use dispatch::{Card, Control, Overview};
 use jiff::Timestamp;
@@ -28,7 +28,7 @@ impl Feeds {
 
     /// The feed for the overview as it is now.
     pub(crate) fn current(&self) -> Arc<Feed> {
-        let mut latest = self.latest.lock().unwrap_or_else(PoisonError::into_inner);
+        let mut latest = runtime::lock(&self.latest);
         // Read under the lock, so that the feed never goes back in time.
         let overview = self.control.overview();
         let feed = match latest.as_ref() {

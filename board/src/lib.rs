@@ -1,7 +1,8 @@
 //! The daemon's HTTP and WebSocket API, and the board that it serves.
 //!
 //! [`bind`] takes the socket at boot, and [`branch`] gives the `api` branch of the tree. Routes read
-//! the dispatcher's overview or hand a request to its `Control`. They decide nothing themselves.
+//! the dispatcher's overview or hand a request to its `Control`. They decide nothing themselves,
+//! and know nothing of the command line or of how a worker is started.
 
 mod composite;
 mod connection;
@@ -15,6 +16,7 @@ mod origin;
 mod page;
 mod peer_work;
 mod relay;
+mod request;
 mod routes;
 mod row;
 mod socket;
@@ -54,6 +56,8 @@ struct Api {
     views: Views,
     ready_at: OnceLock<Timestamp>,
 }
+
+type Shared = axum::extract::State<Arc<Api>>;
 
 impl Api {
     fn view(&self) -> Arc<View> {

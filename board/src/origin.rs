@@ -6,11 +6,10 @@ use axum::middleware::Next;
 use axum::response::Response;
 use serde::Deserialize;
 
-use crate::Api;
-use crate::error::{ApiError, read_body};
+use crate::error::ApiError;
 use crate::relay::Hop;
-
-type Shared = State<std::sync::Arc<Api>>;
+use crate::request::read_body;
+use crate::{Api, Shared};
 
 #[derive(Default, Deserialize)]
 struct Addressed {

@@ -18,8 +18,8 @@ use serde_json::{Map, Value, json};
 use tokio::time::{Instant, timeout_at};
 
 use crate::Api;
-use crate::error::BODY_LIMIT;
 use crate::listener::Connections;
+use crate::request::BODY_LIMIT;
 use crate::routes::{PREFIX, sandbox};
 
 /// No other header crosses, so a peer sets no cookie, policy or redirect on this host's origin.

@@ -1,7 +1,7 @@
 //! The cards of the whole fleet, one for each uid, as the board shows them.
 
 use std::collections::HashMap;
-use std::sync::{Arc, Mutex, PoisonError};
+use std::sync::{Arc, Mutex};
 
 use fleet::{Link, Links, PeerRow, Peers};
 use jiff::Timestamp;
@@ -17,12 +17,12 @@ pub(crate) struct Views(Mutex<Option<Arc<View>>>);
 
 impl Views {
     pub(crate) fn last_revision(&self) -> u64 {
-        let latest = self.0.lock().unwrap_or_else(PoisonError::into_inner);
+        let latest = runtime::lock(&self.0);
         latest.as_ref().map_or(0, |view| view.revision)
     }
 
     pub(crate) fn current(&self, feeds: &Feeds, links: &Links) -> Arc<View> {
-        let mut latest = self.0.lock().unwrap_or_else(PoisonError::into_inner);
+        let mut latest = runtime::lock(&self.0);
         // Read under the lock, so that the view never goes back in time.
         let (own, peers) = (feeds.current(), links.peers());
         let view = match latest.as_ref() {

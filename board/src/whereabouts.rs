@@ -12,12 +12,10 @@ use config::Member;
 use serde_json::Value;
 use tokio::time::timeout;
 
-use crate::Api;
 use crate::composite::amend_within;
-use crate::error::BODY_LIMIT;
 use crate::relay::{Hop, query_of};
-
-type Shared = State<Arc<Api>>;
+use crate::request::BODY_LIMIT;
+use crate::{Api, Shared};
 
 fn parameter(request: &Request, name: &str) -> Option<String> {
     let mut query = query_of(request.uri()).into_iter();

@@ -12,7 +12,8 @@ use mesh::{Code, Mesh};
 use serde::Serialize;
 use serde_json::json;
 
-use crate::error::{ApiError, read_at_most};
+use crate::error::ApiError;
+use crate::request::read_at_most;
 
 /// Room for the attachments in base64, and time to send them.
 const SEND_LIMIT: usize = 32_000_000;

@@ -25,7 +25,8 @@ use stores::{LiveSettings, Settings};
 use tokio::sync::watch;
 use utoipa::ToSchema;
 
-use crate::error::{ApiError, read_at_most};
+use crate::error::ApiError;
+use crate::request::read_at_most;
 
 const BODY_LIMIT: usize = 256 * 1024;
 

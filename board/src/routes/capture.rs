@@ -11,7 +11,8 @@ use utoipa::ToSchema;
 
 use super::Shared;
 use super::workers::{Whereabouts, classify};
-use crate::error::{ApiError, Body, given, require, unless_empty};
+use crate::error::ApiError;
+use crate::request::{Body, given, require, unless_empty};
 
 /// The body of a refusal: `fields`, with the reason for programs and the message for people.
 fn refusal(error: &Error, mut fields: serde_json::Value) -> Response {

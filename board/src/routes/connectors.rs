@@ -1,7 +1,6 @@
 //! The connectors: their health, and what each has delivered. No route takes or gives a secret.
 
 use axum::Json;
-use axum::extract::rejection::QueryRejection;
 use axum::extract::{Query, State};
 use axum::http::StatusCode;
 use connectors::{ConnectorDelivery, ConnectorStatus};
@@ -10,8 +9,9 @@ use utoipa::{IntoParams, ToSchema};
 
 use super::Shared;
 use crate::Api;
-use crate::error::{ApiError, Body};
+use crate::error::ApiError;
 use crate::ingress::IngressStatus;
+use crate::request::{Body, Params};
 
 #[derive(Serialize, ToSchema)]
 pub(super) struct ConnectorList {
@@ -92,7 +92,7 @@ pub(super) struct DeliveriesQuery {
 ))]
 pub(super) async fn connector_deliveries(
     State(api): Shared,
-    query: Result<Query<DeliveriesQuery>, QueryRejection>,
+    query: Params<DeliveriesQuery>,
 ) -> Result<Json<Vec<ConnectorDelivery>>, ApiError> {
     let Query(DeliveriesQuery { name, limit }) = query?;
     let limit = limit.unwrap_or(50).min(500);

@@ -12,7 +12,8 @@ use stores::{Index, Roster};
 use utoipa::ToSchema;
 
 use super::Shared;
-use crate::error::{ApiError, Body, given, nullable};
+use crate::error::ApiError;
+use crate::request::{Body, given, nullable};
 
 type Text = (StatusCode, String);
 

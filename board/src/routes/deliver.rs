@@ -13,7 +13,8 @@ use utoipa::ToSchema;
 use super::Shared;
 use super::workers::{Dispatched, NotDispatched, not_dispatched};
 use crate::Api;
-use crate::error::{ApiError, Body, given, require};
+use crate::error::ApiError;
+use crate::request::{Body, given, require};
 
 #[derive(Deserialize, ToSchema)]
 pub(super) struct DeliverRequest {

@@ -15,8 +15,9 @@ use utoipa::ToSchema;
 
 use super::Shared;
 use crate::Api;
-use crate::error::{ApiError, Body, given, require};
+use crate::error::ApiError;
 use crate::origin::unknown_host;
+use crate::request::{Body, given, require};
 
 #[derive(Deserialize, ToSchema)]
 pub(super) struct ResumeRequest {

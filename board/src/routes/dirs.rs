@@ -16,7 +16,8 @@ use utoipa::ToSchema;
 use super::Shared;
 use super::fibers::StoreList;
 use super::settings::{Expectation, change};
-use crate::error::{ApiError, Body};
+use crate::error::ApiError;
+use crate::request::Body;
 use crate::summary::as_text;
 
 #[derive(Serialize, ToSchema)]

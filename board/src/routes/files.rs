@@ -15,9 +15,9 @@ use utoipa::{IntoParams, ToSchema};
 
 use super::Shared;
 use super::fibers::has_etag;
-use super::history::Params;
 use crate::Api;
 use crate::error::ApiError;
+use crate::request::Params;
 
 /// A page has an origin of its own, so that its scripts cannot reach the API.
 const SANDBOX: &str = "sandbox allow-scripts";

@@ -3,8 +3,7 @@
 use std::collections::BTreeMap;
 
 use axum::Json;
-use axum::extract::rejection::QueryRejection;
-use axum::extract::{Query, State};
+use axum::extract::State;
 use axum::http::StatusCode;
 use axum::response::{IntoResponse, Response};
 use dispatch::history::{Bucket, CommitRow, History, RunRow, SentFile, SessionRow, Window};
@@ -15,10 +14,10 @@ use utoipa::{IntoParams, ToSchema};
 use super::Shared;
 use crate::Api;
 use crate::error::ApiError;
+use crate::request::Params;
 
 const MOST_DAYS: i64 = 120;
 
-pub(super) type Params<T> = Result<Query<T>, QueryRejection>;
 type Reply = Result<Response, ApiError>;
 
 #[derive(Deserialize, IntoParams)]

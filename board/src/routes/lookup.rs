@@ -15,9 +15,10 @@ use utoipa::{IntoParams, ToSchema};
 
 use super::Shared;
 use super::fibers::{FiberFeed, is_true};
-use super::history::{Params, read_failed};
+use super::history::read_failed;
 use crate::error::ApiError;
 use crate::feed::Feed;
+use crate::request::Params;
 use crate::row::FileRow;
 
 const USUAL_RESULTS: usize = 25;

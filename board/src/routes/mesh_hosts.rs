@@ -2,8 +2,8 @@
 
 use std::future::ready;
 
+use axum::extract::State;
 use axum::extract::ws::{Message, WebSocket, WebSocketUpgrade};
-use axum::extract::{Query, State};
 use axum::response::Response;
 use axum::{Extension, Json};
 use futures_util::{SinkExt, StreamExt};
@@ -16,8 +16,9 @@ use utoipa::{IntoParams, ToSchema};
 
 use super::Shared;
 use super::stream::accept_up_to;
-use crate::error::{ApiError, Body, given};
+use crate::error::ApiError;
 use crate::listener::Connections;
+use crate::request::{Body, Params, given};
 
 type Answer<T> = Result<Json<T>, ApiError>;
 
@@ -37,10 +38,7 @@ pub(super) struct TraceQuery {
     (status = OK, body = Trace),
     (status = NOT_FOUND, body = ApiError),
 ))]
-pub(super) async fn trace(
-    State(api): Shared,
-    query: Result<Query<TraceQuery>, axum::extract::rejection::QueryRejection>,
-) -> Answer<Trace> {
+pub(super) async fn trace(State(api): Shared, query: Params<TraceQuery>) -> Answer<Trace> {
     Ok(Json(api.mesh.trace(query?.id.trim().parse()?).await?))
 }
 

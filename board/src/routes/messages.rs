@@ -17,9 +17,10 @@ use utoipa::ToSchema;
 
 use super::{PREFIX, Shared};
 use crate::Api;
-use crate::error::{ApiError, Body, given, read_at_most};
+use crate::error::ApiError;
 use crate::listener::TERMS;
 use crate::relay::forward_failed;
+use crate::request::{Body, given, read_at_most};
 
 const TEXT_LIMIT: usize = 64 * 1024;
 const ID_LIMIT: usize = 256;

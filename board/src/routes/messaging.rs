@@ -1,8 +1,7 @@
 //! Messages, rooms and claims, for the board. Whoever reaches the API acts as the operator.
 
 use axum::Json;
-use axum::extract::rejection::QueryRejection;
-use axum::extract::{Query, State};
+use axum::extract::State;
 use lifecycle::Task;
 use mesh::{
     Address, Agent, Caller, Claim, Content, DeliveryState, Draft, Finding, MessageId, Operation,
@@ -13,7 +12,8 @@ use utoipa::{IntoParams, ToSchema};
 
 use super::Shared;
 use crate::Api;
-use crate::error::{ApiError, Body, given};
+use crate::error::ApiError;
+use crate::request::{Body, Params, given};
 
 const PAGE: u32 = 100;
 
@@ -149,10 +149,7 @@ pub(super) struct Findings {
 
 /// Every project's findings and handoffs, newest first.
 #[utoipa::path(get, path = "/mesh/findings", params(FindingsQuery), responses((status = OK, body = Findings)))]
-pub(super) async fn findings(
-    State(api): Shared,
-    query: Result<Query<FindingsQuery>, QueryRejection>,
-) -> Answer<Findings> {
+pub(super) async fn findings(State(api): Shared, query: Params<FindingsQuery>) -> Answer<Findings> {
     let findings = api.mesh.findings(query?.limit.unwrap_or(PAGE)).await?;
     Ok(Json(Findings { findings }))
 }
@@ -184,10 +181,7 @@ pub(super) struct Messages {
     (status = OK, body = Messages),
     (status = "4XX", body = ApiError),
 ))]
-pub(super) async fn records(
-    State(api): Shared,
-    query: Result<Query<RecordsQuery>, QueryRejection>,
-) -> Answer<Messages> {
+pub(super) async fn records(State(api): Shared, query: Params<RecordsQuery>) -> Answer<Messages> {
     let RecordsQuery {
         to,
         from,
@@ -228,7 +222,7 @@ async fn read_task(api: &Api, fiber_id: String) -> Result<Task, dispatch::Error>
 ))]
 pub(super) async fn of_fiber(
     State(api): Shared,
-    query: Result<Query<FiberMessagesQuery>, QueryRejection>,
+    query: Params<FiberMessagesQuery>,
 ) -> Answer<Messages> {
     let FiberMessagesQuery { fiber_id, limit } = query?.0;
     let task = read_task(&api, fiber_id).await?;

@@ -52,12 +52,11 @@ pub(crate) use self::files::sandbox;
 pub(crate) use self::mesh_hosts::accept_link;
 pub(crate) use self::verbs::refusal_for_upstream;
 pub(crate) use self::workers::classify;
-use crate::error::BODY_LIMIT;
-use crate::{Api, composite, guard, metrics, origin, page, whereabouts};
+use crate::request::BODY_LIMIT;
+use crate::{Api, Shared, composite, guard, metrics, origin, page, whereabouts};
 
 pub(crate) const PREFIX: &str = "/api/v1";
 
-type Shared = State<Arc<Api>>;
 type Routes = OpenApiRouter<Arc<Api>>;
 
 #[derive(OpenApi)]

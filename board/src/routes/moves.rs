@@ -7,7 +7,8 @@ use serde::{Deserialize, Serialize};
 use utoipa::ToSchema;
 
 use super::Shared;
-use crate::error::{ApiError, Body};
+use crate::error::ApiError;
+use crate::request::Body;
 
 #[derive(Deserialize, ToSchema)]
 pub(super) struct StackRequest {

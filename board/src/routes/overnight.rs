@@ -12,8 +12,9 @@ use serde_json::{Map, Value};
 use utoipa::{IntoParams, ToSchema};
 
 use super::Shared;
-use super::history::{Owner, Params};
-use crate::error::{ApiError, Body};
+use super::history::Owner;
+use crate::error::ApiError;
+use crate::request::{Body, Params};
 
 #[derive(Deserialize, IntoParams)]
 #[into_params(parameter_in = Query)]

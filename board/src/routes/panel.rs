@@ -15,9 +15,10 @@ use stores::{Clash, Location, Wording};
 use utoipa::{IntoParams, ToSchema};
 
 use super::Shared;
-use super::history::{Params, read, read_failed};
+use super::history::{read, read_failed};
 use crate::Api;
-use crate::error::{ApiError, Body};
+use crate::error::ApiError;
+use crate::request::{Body, Params};
 use crate::row::feed_id;
 
 #[derive(Deserialize, IntoParams)]

@@ -1,8 +1,7 @@
 //! The fleet's live sessions, as upstream lists them.
 
 use axum::Json;
-use axum::extract::rejection::QueryRejection;
-use axum::extract::{Query, State};
+use axum::extract::State;
 use fleet::{Answer, Topic};
 use mesh::Address;
 use mesh::upstream::{Gap, HARNESSES, LiveSession, Peers, session_address};
@@ -10,7 +9,9 @@ use serde::Deserialize;
 use utoipa::IntoParams;
 
 use super::Shared;
+use super::fibers::is_true;
 use crate::error::ApiError;
+use crate::request::Params;
 
 #[derive(Deserialize, IntoParams)]
 #[into_params(parameter_in = Query)]
@@ -25,17 +26,16 @@ pub(super) struct PeersQuery {
 #[utoipa::path(get, path = "/peers", params(PeersQuery), responses((status = OK, body = Peers)))]
 pub(super) async fn peers(
     State(api): Shared,
-    query: Result<Query<PeersQuery>, QueryRejection>,
+    query: Params<PeersQuery>,
 ) -> Result<Json<Peers>, ApiError> {
     let PeersQuery { local, all } = query?.0;
-    let is_set = |flag: Option<String>| matches!(flag.as_deref(), Some("1" | "true"));
     let mut peers = Peers {
         host: api.mesh.host().to_lowercase(),
         sessions: LiveSession::here(&api.control.overview(), &api.mesh.agents()),
         gaps: Vec::new(),
     };
-    if is_set(local) {
-        if !is_set(all) {
+    if is_true(local.as_deref()) {
+        if !is_true(all.as_deref()) {
             (peers.sessions).retain(|session| HARNESSES.contains(&session.harness.as_str()));
         }
         return Ok(Json(peers));

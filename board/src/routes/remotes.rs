@@ -10,7 +10,8 @@ use utoipa::ToSchema;
 
 use super::Shared;
 use super::settings::change;
-use crate::error::{ApiError, Body, given, require};
+use crate::error::ApiError;
+use crate::request::{Body, given, require};
 
 #[derive(Deserialize, ToSchema)]
 pub(super) struct RemoteEdit {

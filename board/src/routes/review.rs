@@ -7,9 +7,9 @@ use serde::{Deserialize, Serialize};
 use utoipa::ToSchema;
 
 use super::Shared;
-use super::history::Params;
 use super::panel::OneFiber;
-use crate::error::{ApiError, Body};
+use crate::error::ApiError;
+use crate::request::{Body, Params};
 
 /// All that a task has changed, by file and line: its worktree's branch, or else its commits.
 #[utoipa::path(get, path = "/fiber/diff", params(OneFiber), responses((status = OK, body = Diff), (status = "4XX", body = ApiError)))]

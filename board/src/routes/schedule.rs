@@ -6,8 +6,8 @@ use lifecycle::{Schedule, ScheduleSpec};
 use serde::{Deserialize, Serialize};
 use utoipa::{IntoParams, ToSchema};
 
-use super::history::Params;
 use crate::error::ApiError;
+use crate::request::Params;
 
 const RUNS_SHOWN: usize = 3;
 

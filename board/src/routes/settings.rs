@@ -11,7 +11,8 @@ use utoipa::ToSchema;
 
 use super::Shared;
 use crate::Api;
-use crate::error::{ApiError, Body, given, nullable};
+use crate::error::ApiError;
+use crate::request::{Body, given, nullable};
 use crate::summary::as_text;
 
 impl From<FileError> for ApiError {

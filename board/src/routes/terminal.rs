@@ -14,11 +14,11 @@ use tokio::sync::mpsc;
 use utoipa::ToSchema;
 
 use super::Shared;
-use super::history::Params;
 use super::panel::OneFiber;
 use super::stream::{KEEP_ALIVE, accept_up_to, too_large};
 use crate::error::ApiError;
 use crate::listener::Connections;
+use crate::request::Params;
 
 const INCOMING_LIMIT: usize = 256 << 10;
 /// A client that is this many frames behind is dropped, so that it never holds the worker back.

@@ -1,8 +1,7 @@
 //! Talking to an app worker: replies, approvals, interrupts, and its thread's events.
 
-use axum::extract::rejection::QueryRejection;
+use axum::extract::State;
 use axum::extract::ws::{WebSocket, WebSocketUpgrade};
-use axum::extract::{Query, State};
 use axum::http::StatusCode;
 use axum::response::Response;
 use axum::{Extension, Json};
@@ -15,8 +14,9 @@ use super::Shared;
 use super::stream::{KEEP_ALIVE, accept, send};
 use super::workers::classify;
 use crate::Api;
-use crate::error::{ApiError, Body};
+use crate::error::ApiError;
 use crate::listener::Connections;
+use crate::request::{Body, Params};
 
 /// How many turns a snapshot has.
 const TURNS: u32 = 20;
@@ -165,7 +165,7 @@ pub(super) struct WorkerOutput {
 ))]
 pub(super) async fn output(
     State(api): Shared,
-    query: Result<Query<ThreadRequest>, QueryRejection>,
+    query: Params<ThreadRequest>,
 ) -> Result<Json<WorkerOutput>, ApiError> {
     let fiber_id = query?.0.fiber_id;
     let output =
@@ -245,7 +245,7 @@ async fn open(api: &Api, fiber_id: &str) -> Result<(Conversation, ThreadSnapshot
 ))]
 pub(super) async fn thread(
     State(api): Shared,
-    query: Result<Query<ThreadRequest>, QueryRejection>,
+    query: Params<ThreadRequest>,
 ) -> Result<Json<ThreadSnapshot>, ApiError> {
     let (_, snapshot) = open(&api, &query?.fiber_id).await.map_err(explain)?;
     Ok(Json(snapshot))
@@ -260,7 +260,7 @@ pub(super) async fn thread(
 pub(super) async fn thread_stream(
     State(api): Shared,
     Extension(connections): Extension<Connections>,
-    query: Result<Query<ThreadRequest>, QueryRejection>,
+    query: Params<ThreadRequest>,
     upgrade: WebSocketUpgrade,
 ) -> Result<Response, ApiError> {
     let (conversation, snapshot) = open(&api, &query?.fiber_id).await.map_err(explain)?;

@@ -12,8 +12,9 @@ use serde::Serialize;
 use utoipa::ToSchema;
 
 use super::Shared;
-use super::history::{Params, Period, read};
+use super::history::{Period, read};
 use crate::error::ApiError;
+use crate::request::Params;
 
 /// A role that runs more often than this in the period has its launches thinned evenly.
 const MOST_LAUNCHES: i64 = 200;

@@ -12,9 +12,10 @@ use tokio_util::io::ReaderStream;
 use utoipa::{IntoParams, ToSchema};
 
 use super::Shared;
-use super::history::{Params, read, read_failed};
+use super::history::{read, read_failed};
 use crate::Api;
 use crate::error::ApiError;
+use crate::request::Params;
 
 const MOST_LINKS: usize = 50;
 

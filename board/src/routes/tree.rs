@@ -8,7 +8,8 @@ use serde::{Deserialize, Serialize};
 use utoipa::ToSchema;
 
 use super::Shared;
-use crate::error::{ApiError, Body};
+use crate::error::ApiError;
+use crate::request::Body;
 
 /// Every actor, with its state, restarts and last failure.
 #[utoipa::path(get, path = "/tree", responses((

@@ -11,7 +11,7 @@ use utoipa::ToSchema;
 
 use super::Shared;
 use crate::Api;
-use crate::error::{Body, unless_empty};
+use crate::request::{Body, unless_empty};
 
 #[derive(Deserialize, ToSchema)]
 struct LifecycleRequest {

@@ -13,7 +13,8 @@ use utoipa::ToSchema;
 
 use super::Shared;
 use crate::Api;
-use crate::error::{ApiError, Body, unless_empty};
+use crate::error::ApiError;
+use crate::request::{Body, unless_empty};
 use crate::row::{TargetSchema, ThreadFacts};
 
 type Answer<T> = (StatusCode, Json<T>);

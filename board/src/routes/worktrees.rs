@@ -10,10 +10,10 @@ use tokio_util::io::ReaderStream;
 use utoipa::{IntoParams, ToSchema};
 
 use super::Shared;
-use super::history::Params;
 use super::panel::OneFiber;
 use crate::Api;
-use crate::error::{ApiError, Body};
+use crate::error::ApiError;
+use crate::request::{Body, Params};
 
 #[derive(Serialize, ToSchema)]
 pub(super) struct Worktrees {
