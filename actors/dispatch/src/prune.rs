@@ -33,10 +33,11 @@ pub(crate) async fn now_and_then<M: Send + 'static>(control: Control, tasks: Tas
 impl Site {
     /// Deletes the runs of the tasks that no store has, and shelves their records.
     fn prune(&self, index: &Index) -> Result<(), Error> {
-        // A task in a store that is out of reach has not been deleted.
+        // A task in a store that is out of reach has not been deleted, nor has one whose store
+        // is not listed because `stores.json` cannot be read.
         let is_whole =
             |dir: &std::path::Path| index.listing(dir).is_some_and(|it| it.problem.is_none());
-        if !index.dirs().iter().all(|dir| is_whole(dir)) {
+        if index.dirs().is_empty() || !index.dirs().iter().all(|dir| is_whole(dir)) {
             return Ok(());
         }
         let present: HashSet<_> = index.entries().iter().map(|it| &it.task.key).collect();
@@ -61,4 +62,36 @@ impl Site {
 
 fn holds_no_work(record: &Record) -> bool {
     record.run.is_none() && record.stage().is_none_or(|it| *it == Stage::Removed)
+}
+
+#[cfg(test)]
+mod tests {
+    use std::sync::Arc;
+    use std::time::SystemTime;
+
+    use config::Env;
+    use stores::Settings;
+
+    use super::*;
+
+    #[test]
+    fn nothing_is_cleared_while_no_store_is_listed() {
+        let home = tempfile::tempdir().unwrap();
+        let env = Env::from_iter([("SHUTTLE_HOST", "here")]).with("HOME", home.path());
+        let site = Site::new(Arc::new(Settings::load(env).unwrap()));
+        let key = Key::try_from("old".to_owned()).unwrap();
+        let mut locked = site.records.lock(&key).unwrap();
+        locked.record.killed = true;
+        locked.save().unwrap();
+        drop(locked);
+        let file = std::fs::File::open(site.records.dir.join("old.json")).unwrap();
+        file.set_modified(SystemTime::now() - KEPT * 2).unwrap();
+
+        site.prune(&Index::read(&[])).unwrap();
+        assert_eq!(site.records.keys().unwrap(), [key]);
+
+        fiber::Store::init(home.path()).unwrap();
+        site.prune(&Index::read(&[home.path().to_owned()])).unwrap();
+        assert!(site.records.keys().unwrap().is_empty());
+    }
 }
