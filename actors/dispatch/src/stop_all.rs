@@ -8,10 +8,12 @@ const LOG_SESSION: &str = "shuttle-daemon";
 
 impl Site {
     /// The fibers that may have a worker, and the sessions that belong to none.
+    ///
+    /// A record that cannot be read is an error, as it may hide a worker.
     pub fn everything_running(&self) -> Result<Vec<String>, Error> {
         let mut names = Vec::new();
         for key in self.records.keys()? {
-            let run = self.records.read(&key).unwrap_or_default().run;
+            let run = self.records.read(&key)?.run;
             let run = run.filter(|run| self.liveness(&key, run) != lifecycle::Liveness::Dead);
             names.extend(run.map(|run| run.fiber_id));
         }
@@ -23,7 +25,7 @@ impl Site {
     /// A task whose worker is stopped is held until its next verb, as after [`Site::kill`].
     pub fn stop_everything(&self) -> Result<(), Error> {
         for key in self.records.keys()? {
-            let Some(run) = self.records.read(&key).unwrap_or_default().run else {
+            let Some(run) = self.records.read(&key)?.run else {
                 continue;
             };
             self.kill_run(&mut self.records.lock(&key)?, &location_of(&run))?;

@@ -56,3 +56,14 @@ fn nothing_is_left_running_or_in_an_agent_and_no_work_is_lost() {
     );
     assert_eq!(sandbox.read(tree.join("unsaved")), "draft\n");
 }
+
+#[test]
+fn a_record_that_may_hide_a_worker_is_refused_before_anything_is_stopped() {
+    let sandbox = Sandbox::with_puppet();
+    let _daemon = sandbox.start_daemon();
+    sandbox.write(sandbox.paths().data_dir.join("records/torn.json"), "{");
+    for line in ["uninstall --everything", "uninstall --everything --force"] {
+        shuttle(&sandbox, line).fails_with("torn.json is damaged");
+    }
+    assert!(sandbox.daemon_is_ready());
+}
