@@ -29,6 +29,7 @@ pub(super) async fn hosts(State(api): Shared) -> Answer<HostsStatus> {
 }
 
 #[derive(Deserialize, IntoParams)]
+#[into_params(parameter_in = Query)]
 pub(super) struct TraceQuery {
     id: String,
 }

@@ -20,3 +20,18 @@ async fn the_description_that_the_pages_types_come_from_is_current() {
         "board/openapi.json is out of date; run `UPDATE_OPENAPI=1 cargo test -p board description`"
     );
 }
+
+#[test]
+fn a_parameter_is_described_as_in_the_path_only_if_the_path_has_it() {
+    let description = serde_json::json!(board::openapi());
+    for (path, methods) in description["paths"].as_object().unwrap() {
+        let operations = methods.as_object().unwrap().values();
+        for parameter in operations
+            .filter_map(|it| it["parameters"].as_array())
+            .flatten()
+        {
+            let slot = format!("{{{}}}", parameter["name"].as_str().unwrap());
+            assert_eq!(parameter["in"] == "path", path.contains(&slot), "{path}");
+        }
+    }
+}
