@@ -17,13 +17,28 @@ pub(crate) struct Git<'a>(pub &'a Path);
 impl Git<'_> {
     /// Runs git to its end, whatever its exit code, or stops it after two minutes.
     pub(super) fn run(&self, args: &[&str]) -> Result<Output> {
+        self.run_with_stderr(args, Stdio::piped())
+    }
+
+    /// Like [`run`](Self::run), for a fetch or a push, whose progress git shows itself.
+    pub(super) fn transfer(&self, verb: &str, args: &[&str]) -> Result<Output> {
+        match crate::progress::is_shown() {
+            true => self.run_with_stderr(
+                &[&[verb, "--quiet", "--progress"], args].concat(),
+                Stdio::inherit(),
+            ),
+            false => self.run(&[&[verb], args].concat()),
+        }
+    }
+
+    fn run_with_stderr(&self, args: &[&str], stderr: Stdio) -> Result<Output> {
         let mut command = Command::new("git");
         command
             .args(args)
             .current_dir(self.0)
             .stdin(Stdio::null())
             .stdout(Stdio::piped())
-            .stderr(Stdio::piped());
+            .stderr(stderr);
         // A git hook that runs felt sets these for its own repository, which need not be the store's.
         for variable in [
             "GIT_DIR",

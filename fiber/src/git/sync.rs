@@ -39,7 +39,10 @@ pub fn sync(dir: &Path, push: bool, mut say: impl FnMut(&str)) -> Result<()> {
     let branch = reference.strip_prefix("refs/heads/").unwrap_or(&reference);
 
     let step = |say: &mut dyn FnMut(&str), args: &[&str], remedy: &str| {
-        let output = git.run(args)?;
+        let output = match args {
+            [verb @ ("fetch" | "push"), args @ ..] => git.transfer(verb, args)?,
+            _ => git.run(args)?,
+        };
         let [out, errors] =
             [&output.stdout, &output.stderr].map(|bytes| String::from_utf8_lossy(bytes));
         say(&out);
