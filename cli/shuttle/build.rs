@@ -8,6 +8,7 @@ use std::path::PathBuf;
 use std::{env, fs};
 
 const HOT_CODE: &str = include_str!("hot-code.txt");
+const ENTRY: &str = "*crt*.o(.text) *(.text.main)";
 
 fn main() -> Result<(), Box<dyn Error>> {
     println!("cargo::rerun-if-changed=hot-code.txt");
@@ -26,7 +27,7 @@ fn main() -> Result<(), Box<dyn Error>> {
     let script = PathBuf::from(env::var("OUT_DIR")?).join("hot-code.ld");
     fs::write(
         &script,
-        format!("SECTIONS {{ .text.hot : {{\n{sections}}} }} INSERT BEFORE .text;\n"),
+        format!("SECTIONS {{ .text.hot : {{\n{ENTRY}\n{sections}}} }} INSERT AFTER .text;\n"),
     )?;
     println!("cargo::rustc-link-arg-bins=-T{}", script.display());
     Ok(())

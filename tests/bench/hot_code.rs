@@ -8,6 +8,8 @@ use e2e::{binary, wait_until};
 use crate::daemon::{Rig, edits_streamed};
 use crate::store::Spec;
 
+const DROP: &str = "drop_in_place";
+
 /// The program must have its symbols.
 pub(crate) fn list(spec: &Spec, file: &Path) {
     let mut rig = Rig::new(spec);
@@ -34,20 +36,23 @@ pub(crate) fn list(spec: &Spec, file: &Path) {
         .filter_map(|line| pattern(line.strip_prefix("fn=")?))
         .collect();
     assert!(names.len() > 1, "the program has no symbols");
-    let lines: String = names.iter().flat_map(|name| [name, "\n"]).collect();
+    let lines: String = names.iter().flat_map(|name| [name.as_str(), "\n"]).collect();
     std::fs::write(file, lines).expect("write the list");
 }
 
 /// The start of a Rust function's symbol, without the hash that another build would change.
-fn pattern(symbol: &str) -> Option<&str> {
+fn pattern(symbol: &str) -> Option<String> {
     if symbol.starts_with("_R") {
         // The standard library's own.
-        Some("_R")
-    } else if symbol.contains("drop_in_place") {
-        // They are too many and too small to name.
-        Some("_ZN4core3ptr*drop_in_place")
-    } else {
-        let (name, _hash) = symbol.rsplit_once("17h")?;
-        name.starts_with("_ZN").then_some(name)
+        return Some("_R".into());
     }
+    let (name, _hash) = symbol.strip_prefix("_ZN")?.rsplit_once("17h")?;
+    Some(match name.split_once(DROP) {
+        // They are too many and too small to name, so a module stands for its types.
+        Some((_, dropped)) => {
+            let module: Vec<_> = dropped.split("..").take(2).collect();
+            format!("_ZN4core3ptr*{DROP}{}", module.join(".."))
+        }
+        None => format!("_ZN{name}"),
+    })
 }
