@@ -38,7 +38,7 @@ fn an_event_starts_a_resting_fiber_only_if_the_connector_was_set_up_to() {
 }
 
 #[test]
-fn a_fiber_that_moves_to_another_host_makes_its_connector_fail_until_it_is_back() {
+fn a_fiber_that_moves_out_of_the_mesh_makes_its_connector_fail_until_it_is_back() {
     let rig = Rig::new();
     let path = rig.sandbox.write_task("triage", "open", "");
     let (here, flags) = (rig.sandbox.fiber_text("triage"), ["--to", "fiber:triage"]);
@@ -49,9 +49,9 @@ fn a_fiber_that_moves_to_another_host_makes_its_connector_fail_until_it_is_back(
     put(&here.replace(HOST, "far"));
     assert_eq!(send(), 500);
     rig.wait_for_state("failing");
-    let advice = "add the connector there";
-    assert!(rig.connector(&["list"]).ok().contains(advice));
-    rig.try_add("webhook", "other", &flags).fails_with(advice);
+    assert!(rig.connector(&["list"]).ok().contains("not in the mesh"));
+    rig.try_add("webhook", "other", &["--to", "fiber:triage", "--start"])
+        .fails_with("add the connector there");
 
     put(&here);
     assert_eq!(send(), 202);
