@@ -36,7 +36,10 @@ pub(crate) fn list(spec: &Spec, file: &Path) {
         .filter_map(|line| pattern(line.strip_prefix("fn=")?))
         .collect();
     assert!(names.len() > 1, "the program has no symbols");
-    let lines: String = names.iter().flat_map(|name| [name.as_str(), "\n"]).collect();
+    let lines: String = names
+        .iter()
+        .flat_map(|name| [name.as_str(), "\n"])
+        .collect();
     std::fs::write(file, lines).expect("write the list");
 }
 
