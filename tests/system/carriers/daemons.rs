@@ -36,13 +36,13 @@ fn exchange_by(rung: Rung, [a, b]: &[Sandbox; 2], settings: [Value; 2]) {
     // Of the three, only the hub's deadline is short enough to wait for.
     if rung == Rung::Nats {
         let mut is_away = || {
-            ana.call("list_agents", json!({"host": "b"}))
-                .contains("away")
+            let agents = ana.json("list_agents", json!({"host": "b"}));
+            agents.get(0).map(|bo| bo["status"] == "away")
         };
-        wait_until("b has answered", || !is_away());
+        wait_until("b has told of its agent", || is_away() == Some(false));
         joiner.kill();
         a.shuttle(["message", "bo@b", "anyone?"]).ok();
-        wait_until("its agent is away", is_away);
+        wait_until("its agent is away", || is_away() == Some(true));
         a.shuttle(["mesh", "home", "b"]).fails_with("b is away");
     }
 }
