@@ -123,10 +123,9 @@ impl Paths {
 
     /// Creates the data directory if it is missing, and closes it to other users either way.
     pub fn create_data_dir(&self) -> std::io::Result<()> {
-        use std::os::unix::fs::{DirBuilderExt, PermissionsExt};
+        use std::os::unix::fs::PermissionsExt;
 
-        let mut builder = std::fs::DirBuilder::new();
-        builder.recursive(true).mode(0o700).create(&self.data_dir)?;
+        fiber::fs::create_private_dir(&self.data_dir)?;
         std::fs::set_permissions(&self.data_dir, PermissionsExt::from_mode(0o700))
     }
 }

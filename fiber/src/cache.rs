@@ -3,11 +3,9 @@
 //! A cache file is a checksum and then rows: a key, a length and a value. A key is a hash of a path
 //! and its stamp, so a changed file finds no row. Any failure here only costs time.
 
-use std::fs::DirBuilder;
 use std::io::{self, BufWriter, Seek, Write};
 use std::ops::Range;
 use std::os::unix::ffi::OsStrExt;
-use std::os::unix::fs::DirBuilderExt;
 use std::path::{Path, PathBuf};
 use std::sync::atomic::Ordering::Relaxed;
 use std::sync::atomic::{AtomicBool, AtomicUsize};
@@ -180,7 +178,7 @@ fn parse(bytes: &[u8]) -> Option<(Vec<Row>, HashMap<u128, usize>)> {
 /// The checksum makes `fsync` needless.
 fn write<'a>(path: &Path, rows: impl Iterator<Item = &'a [u8]>) -> io::Result<()> {
     let dir = path.parent().ok_or(io::ErrorKind::NotFound)?;
-    DirBuilder::new().recursive(true).mode(0o700).create(dir)?;
+    crate::fs::create_private_dir(dir)?;
     let temporary = tempfile::Builder::new()
         .suffix(&format!(".{EXTENSION}"))
         .tempfile_in(dir)?;

@@ -1,7 +1,7 @@
 //! A connector's credentials. They live in the data directory, away from settings that people share.
 
 use std::fmt;
-use std::os::unix::fs::{DirBuilderExt, PermissionsExt};
+use std::os::unix::fs::PermissionsExt;
 use std::path::PathBuf;
 
 use serde::{Deserialize, Serialize};
@@ -67,9 +67,7 @@ impl ConnectorSecrets {
         let write = || {
             json_file::FORMAT.spare(&path)?;
             paths.create_data_dir()?;
-            let mut dirs = std::fs::DirBuilder::new();
-            dirs.recursive(true).mode(0o700);
-            dirs.create(&paths.connector_secrets)?;
+            fiber::fs::create_private_dir(&paths.connector_secrets)?;
             fiber::fs::replace(&path, &json_file::FORMAT.to_json(self)?, 0o600)?;
             std::fs::set_permissions(&path, PermissionsExt::from_mode(0o600))
         };

@@ -152,9 +152,7 @@ fn type_in_pane(
     let keyboard = keyboard(site, pane)?;
     let file = |name: &str| site.run_file(&started.key, &started.run, name);
     let write = |file: &Path, text: &str| {
-        let made = file
-            .parent()
-            .map_or(Ok(()), super::presence::create_private_dir);
+        let made = file.parent().map_or(Ok(()), fiber::fs::create_private_dir);
         made.and_then(|()| std::fs::write(file, text))
             .map_err(Shut::unavailable)
     };

@@ -3,12 +3,13 @@
 //! A file outlasts the daemon and needs none to be written, so an agent never has to reconnect.
 
 use std::io;
-use std::os::unix::fs::{DirBuilderExt, MetadataExt};
+use std::os::unix::fs::MetadataExt;
 use std::path::{Path, PathBuf};
 
 use config::{Env, Paths};
 use dispatch::ProcessId;
 use fiber::format::Format;
+use fiber::fs::create_private_dir;
 use jiff::Timestamp;
 use lifecycle::{Node, Phase};
 use serde::{Deserialize, Serialize};
@@ -144,13 +145,6 @@ pub(super) fn socket_for(file: &Path) -> io::Result<PathBuf> {
         }
     }
     Ok(socket)
-}
-
-pub(super) fn create_private_dir(dir: &Path) -> io::Result<()> {
-    std::fs::DirBuilder::new()
-        .recursive(true)
-        .mode(0o700)
-        .create(dir)
 }
 
 /// Replaces a file that describes a process. It is not synced, as that would not outlive a power cut.

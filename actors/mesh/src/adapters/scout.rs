@@ -36,7 +36,7 @@ pub(super) async fn scout(
     overviews.wait_for(|overview| overview.is_ready).await?;
     let paths = control.site().settings().env.paths();
     // Were it missing, its bell would wake at each write to the ledger beside it.
-    presence::create_private_dir(&presence::dir(&paths))?;
+    fiber::fs::create_private_dir(&presence::dir(&paths))?;
     super::note::sweep(&paths);
     let mut surveyor = Surveyor::new(control.bell());
     loop {

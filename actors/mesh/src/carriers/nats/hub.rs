@@ -5,7 +5,6 @@ use std::collections::{BTreeMap, BTreeSet};
 use std::fmt::Write;
 use std::io;
 use std::net::IpAddr;
-use std::os::unix::fs::DirBuilderExt;
 use std::path::{Path, PathBuf};
 use std::str::FromStr;
 
@@ -285,9 +284,7 @@ fn entries(dir: &Path) -> Result<BTreeSet<PathBuf>, HubError> {
 }
 
 fn save(path: &Path, text: &str) -> Result<(), HubError> {
-    let mut dirs = std::fs::DirBuilder::new();
-    dirs.recursive(true).mode(0o700);
-    dirs.create(path.parent().unwrap_or(path))
+    fiber::fs::create_private_dir(path.parent().unwrap_or(path))
         .and_then(|()| fiber::fs::replace(path, text.as_bytes(), 0o600))
         .map_err(at(path))
 }
