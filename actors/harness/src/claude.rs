@@ -12,7 +12,7 @@ use serde_json::Value;
 use crate::command::Command;
 use crate::lines::entries_backwards;
 use crate::meter::Use;
-use crate::state::{Dialogs, activity};
+use crate::state::{Dialogs, activity, failure};
 use crate::transcript::{entries, has_suffix, use_in_reply};
 use crate::{EventKind, Launch, Reading, Session, Subject};
 
@@ -212,13 +212,13 @@ pub(crate) fn read_state(paths: &Paths, subject: &Subject<'_>) -> Reading {
         _ => said,
     };
     let mut sources = vec![source];
-    if let Some(file) = heard
-        .transcript
-        .as_ref()
-        .filter(|_| activity.phase == Phase::Limited)
-    {
-        activity.reset = reset_in(file, subject.started.at).map_or(Reset::Unknown, Reset::At);
-        sources.push(file.clone());
+    let limit = || limit_in(heard.transcript.as_ref()?, subject.started.at);
+    if activity.phase == Phase::Limited {
+        activity.reset = limit().map_or(Reset::Unknown, |limit| limit.reset);
+        sources.extend(heard.transcript.clone());
+    } else if status.is_none() && heard.is_prompted {
+        // With no screen it exits at a limit, and does not wait for the hook that says so.
+        activity = limit().unwrap_or(activity);
     }
     Reading {
         activity,
@@ -270,20 +270,23 @@ pub(crate) fn subagents(transcript: &Path) -> impl Iterator<Item = PathBuf> + us
     files.filter(|file| has_suffix(file, ".jsonl"))
 }
 
-/// The hook gives the reset only in words. The refusal in the transcript has it to the second.
-fn reset_in(transcript: &Path, since: Timestamp) -> Option<Timestamp> {
+/// The usage limit that this run's last reply met, if any. The hook gives its reset only in words, and this to the second.
+fn limit_in(transcript: &Path, since: Timestamp) -> Option<Activity> {
     let last_reply = entries_backwards(transcript, r#""type":"assistant""#, |line: Value| {
         ControlFlow::Break(line)
     })?;
     let at: Timestamp = last_reply["timestamp"].as_str()?.parse().ok()?;
+    let words = last_reply["message"]["content"][0]["text"].as_str();
+    let failed = failure(last_reply["error"].as_str()?, words.unwrap_or_default(), at);
     let places = [
         "/apiErrorParams/rate_limit_info/resetsAt",
         "/quotaLimits/resetsAt",
     ];
-    let second = places
+    let reset = places
         .iter()
-        .find_map(|place| last_reply.pointer(place)?.as_i64())?;
-    Timestamp::from_second(second).ok().filter(|_| at >= since)
+        .find_map(|place| Timestamp::from_second(last_reply.pointer(place)?.as_i64()?).ok())
+        .map_or(Reset::Unknown, Reset::At);
+    (failed.phase == Phase::Limited && at >= since).then_some(Activity { reset, ..failed })
 }
 
 pub(crate) fn web_link(transcript: &Path) -> Option<String> {

@@ -89,6 +89,31 @@ fn claude_code_is_waiting_only_when_its_own_status_says_so_after_a_prompt() {
     }
 }
 
+#[test]
+fn claude_code_that_exits_before_its_hook_reports_a_limit_is_still_limited() {
+    for (millisecond, error, expected) in [
+        (250, json!("rate_limit"), Phase::Limited),
+        (50, json!("rate_limit"), Phase::Unknown),
+        (250, json!("server_error"), Phase::Unknown),
+        (250, Value::Null, Phase::Unknown),
+    ] {
+        let reply = json!({"type": "assistant", "timestamp": at(millisecond), "error": error});
+        let transcript = ".claude/projects/p/S.jsonl";
+        let home = home_with(&[(transcript, std::slice::from_ref(&reply))]);
+        let mut heard = Heard::default();
+        for (hook, millisecond) in [("UserPromptSubmit", 200), ("SessionEnd", 300)] {
+            let payload =
+                json!({"hook_event_name": hook, "transcript_path": home.path().join(transcript)});
+            heard.add(&serde_json::from_value(payload).unwrap(), at(millisecond));
+        }
+        assert_eq!(
+            phase(Harness::Claude, home.path(), &heard),
+            expected,
+            "{reply}"
+        );
+    }
+}
+
 fn codex_line(millisecond: i64, payload: Value) -> Value {
     json!({"timestamp": at(millisecond), "type": "event_msg", "payload": payload})
 }
