@@ -17,6 +17,7 @@ mod remote;
 mod remote_history;
 mod report;
 mod sending;
+mod stdio;
 mod verbs;
 
 use std::path::PathBuf;

@@ -1,6 +1,8 @@
-use e2e::{HOST, Sandbox, wait_until};
+use std::fs::File;
+
+use e2e::{HOST, Run, Sandbox, wait_until};
 use mesh::{Client, Content, DeliveryState, Draft, Receipt, Record, Request, Upload};
-use serde_json::json;
+use serde_json::{Value, json};
 
 use super::{each, none};
 
@@ -243,4 +245,16 @@ fn an_attachment_is_stored_with_its_message_or_not_at_all() {
             .count(),
         1
     );
+}
+
+#[test]
+fn the_server_also_reads_from_a_file_and_writes_to_one() {
+    let sandbox = Sandbox::new();
+    let ping = json!({"jsonrpc": "2.0", "id": 7, "method": "ping"});
+    let asked = File::open(sandbox.write("asked", &format!("{ping}\n"))).unwrap();
+    let answered = File::create(sandbox.root().join("answered")).unwrap();
+    let mut server = sandbox.command("shuttle");
+    Run::of(server.arg("mcp").stdin(asked).stdout(answered)).ok();
+    let answer: Value = serde_json::from_str(&sandbox.read("answered")).unwrap();
+    assert_eq!(answer, json!({"jsonrpc": "2.0", "id": 7, "result": {}}));
 }

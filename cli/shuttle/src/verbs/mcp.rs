@@ -40,7 +40,7 @@ async fn serve(env: &Env) -> Result<()> {
         env: env.clone(),
         thread_announced: Once::new(),
     };
-    match server.serve(rmcp::transport::stdio()).await {
+    match server.serve(crate::stdio::open()?).await {
         Ok(service) => Ok(service.waiting().await.map(drop)?),
         // A harness may start this only to ask what it supports.
         Err(ServerInitializeError::ConnectionClosed(_)) => Ok(()),
