@@ -45,8 +45,10 @@ docs:
 
 fixture test test-browser test-system: export E2E_BIN_DIR := $(TARGET_DIR)/debug
 
+# More tests than cores, as most of them spend their time waiting.
+TEST_THREADS ?= $(shell expr $$(getconf _NPROCESSORS_ONLN) + 4)
 test: test-build harnesses board/web/node_modules/.package-lock.json tests/browser/node_modules/.package-lock.json
-	cargo nextest run --locked --workspace --no-fail-fast -E 'not binary(system)'
+	cargo nextest run --locked --workspace --no-fail-fast --test-threads $(TEST_THREADS) -E 'not binary(system)'
 	cargo test --locked --workspace --doc
 	@$(MAKE) --no-print-directory test-browser
 

@@ -1,4 +1,5 @@
 import { existsSync } from "node:fs";
+import { availableParallelism } from "node:os";
 import { delimiter, join } from "node:path";
 
 import { defineConfig } from "@playwright/test";
@@ -14,6 +15,8 @@ function findChromium(): string {
 
 export default defineConfig({
   fullyParallel: true,
+  // A test spends much of its time waiting.
+  workers: Math.ceil(availableParallelism() / 2) + 2,
   forbidOnly: true,
   reporter: "list",
   retries: Number(process.env.TEST_RETRIES ?? 0),

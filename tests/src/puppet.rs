@@ -98,9 +98,6 @@ impl Sandbox {
 
     /// Whether the process exists and is no zombie.
     pub fn is_alive(&self, pid: i32) -> bool {
-        let state = self
-            .run("ps", ["-o", "stat=", "-p", &pid.to_string()])
-            .stdout;
-        !state.trim().is_empty() && !state.trim().starts_with('Z')
+        dispatch::ProcessId::of(pid).is_some()
     }
 }

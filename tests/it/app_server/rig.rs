@@ -163,10 +163,7 @@ impl Rig {
 
     #[track_caller]
     pub(crate) fn await_exit(&self, pid: &str) {
-        wait_until("the command ends", || {
-            let state = self.sandbox.run("ps", ["-o", "stat=", "-p", pid]).stdout;
-            state.trim().is_empty() || state.starts_with('Z')
-        });
+        self.sandbox.wait_for_death(pid.parse().unwrap());
     }
 
     /// How many prompts the worker's thread has had.
