@@ -4,7 +4,7 @@ import type { AddressInfo } from "node:net";
 import fs from "node:fs";
 import { join } from "node:path";
 
-import { expect } from "@playwright/test";
+import { type Route, expect } from "@playwright/test";
 
 import { expectAccessibleEverywhere } from "./accessible.ts";
 import { test } from "./fixtures.ts";
@@ -73,6 +73,36 @@ test("a card opens at its own address, with its markdown and its relatives", asy
   await expect(panel.getByRole("alert")).toContainText("No fiber");
   await page.goto(`${host.url}/#/desk/retired/data/export`);
   await expect(panel.getByRole("alert")).toContainText("knows no host called retired");
+});
+
+test("a card that changes faster than its daemon answers still shows its text", async ({ board, host, page }) => {
+  host.addTask("task", { body: "The brief." });
+  const held: Route[] = [];
+  await page.context().route("**/fiber/text?*", (route) => void held.push(route));
+  await board.open();
+  await board.card("drafts", "task").getByRole("heading").click();
+  await expect.poll(() => held.length).toBeGreaterThan(0);
+  host.addTask("task", { name: "Renamed", body: "The brief." });
+  await expect.poll(() => held.length).toBeGreaterThan(1);
+  await held[0]?.continue();
+  await expect(page.locator("[data-panel] .prose")).toHaveText("The brief.");
+});
+
+test("a card opens and can be edited in a browser that allows no site data", async ({ board, host, page }) => {
+  host.addTask("task", { body: "The brief." });
+  await page.addInitScript(() => {
+    const get = () => {
+      throw new DOMException("Access is denied for this document.", "SecurityError");
+    };
+    Object.defineProperties(window, { localStorage: { get }, sessionStorage: { get } });
+  });
+  await board.open();
+  await board.card("drafts", "task").getByRole("heading").click();
+  await page.getByRole("button", { name: "Edit" }).click();
+  await page.locator("[name=body]").fill("A better brief.");
+  await expect(page.getByRole("alert")).toContainText("cannot keep this");
+  await page.getByRole("button", { name: "Save" }).click();
+  await expect(page.locator("[data-panel] .prose")).toHaveText("A better brief.");
 });
 
 test("a drag that ends where it began opens nothing", async ({ board, host, page }) => {

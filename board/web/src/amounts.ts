@@ -1,5 +1,5 @@
 /** What runs use: its sums, and its words. */
-import type { Schemas } from "./panel/api";
+import type { Schemas } from "./api/types";
 
 export type Used = Schemas["Used"];
 

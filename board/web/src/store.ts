@@ -120,7 +120,13 @@ export function notify(isRefusal: boolean, title: string, detail: string, about?
   update({ notice: { id: ++notices, about, isRefusal, isUndoable, title, detail } });
 }
 
-export async function releaseQuarantine(origin?: string) {
-  const outcome = await post("/quarantine/release", { origin });
-  if (!outcome.ok) notify(true, "The held tasks were not released", outcome.reason);
+/** A write whose success the stream will show, and whose refusal a note does. */
+export async function act(ifRefused: string, route: string, body: object): Promise<boolean> {
+  const outcome = await post(route, body);
+  if (!outcome.ok) notify(true, ifRefused, outcome.reason);
+  return outcome.ok;
+}
+
+export function releaseQuarantine(origin?: string) {
+  return act("The held tasks were not released", "/quarantine/release", { origin });
 }

@@ -1,8 +1,8 @@
 /** Asking every host of the fleet the same thing. */
 import { useEffect, useMemo, useState } from "preact/hooks";
 
-import { type Fetched, type Query, get, url } from "../panel/api";
 import { type State, useStore } from "../store";
+import { type Fetched, type Query, get, url } from "./get";
 import type { Row } from "./types";
 
 const LEAST_PAUSE_MS = 250;

@@ -1,5 +1,5 @@
 import type { Option } from "../components/Choice";
-import { useFetched } from "../panel/api";
+import { useFetched } from "./get";
 
 interface Lists {
   origins: Record<string, { felt_stores?: string[]; projects?: string[] } | undefined>;

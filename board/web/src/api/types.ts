@@ -1,7 +1,7 @@
 // `npm run types` makes this file from the daemon's OpenAPI description.
 import type { components } from "../../generated/schema";
 
-type Schemas = components["schemas"];
+export type Schemas = components["schemas"];
 
 export type Column = Schemas["Column"] | "resting";
 export type Daemon = Schemas["DaemonSummary"];

@@ -2,6 +2,7 @@ import { memo } from "preact/compat";
 import { useRef, useState } from "preact/hooks";
 
 import type { LastRun, Row, Target } from "../api/types";
+import { once } from "../clicks";
 import { dueOf } from "../cycles";
 import { dayName, localDay } from "../days";
 import { keepFocusNear } from "../keys";
@@ -53,12 +54,10 @@ export const Card = memo(({ row, pending, isAway, host, isStale, isSelected }: P
       disabled={isAway || isStale}
       aria-keyshortcuts={MOVES[target].key}
       title={`Key: ${MOVES[target].key}`}
-      onClick={(event) => {
-        // The first click of a double click slides the next card's button under the pointer.
-        if (event.detail > 1) return;
+      onClick={once((event) => {
         if (event.detail === 0 && element.current) keepFocusNear(element.current);
         void move(card.key, target);
-      }}
+      })}
     >
       {moveLabel(card.column, target)}
     </button>

@@ -1,6 +1,7 @@
 import { useState } from "preact/hooks";
 
 import type { Placed } from "../arrange";
+import { once } from "../clicks";
 import { allows, move } from "../moves";
 import { handleOf } from "../selection";
 import { Glyph } from "./Icons";
@@ -17,7 +18,7 @@ export function Stack({ cards, selected }: { cards: readonly Placed[]; selected:
           <Glyph name={column} />
           <b>{row.fiber.name}</b>
           {allows(row.card.key, { onto: null }) && (
-            <button class="quiet" aria-label="Unstack" title="Unstack. Key: B" onClick={({ detail }) => detail < 2 && void move(row.card.key, { onto: null })}>
+            <button class="quiet" aria-label="Unstack" title="Unstack. Key: B" onClick={once(() => move(row.card.key, { onto: null }))}>
               <Glyph name="close" />
             </button>
           )}

@@ -1,5 +1,6 @@
 import { hashOf } from "../address";
 import type { Placed } from "../arrange";
+import { once } from "../clicks";
 import { cyclesIn } from "../cycles";
 import { localDay } from "../days";
 import { allows, move } from "../moves";
@@ -26,8 +27,7 @@ export function Strip({ pinned = [], cycles = [], selected }: Partial<Record<"pi
           <Glyph name="pinned" />
           <b>{row.fiber.name}</b>
           {stack && <a href="#roles">{stack.length} stacked</a>}
-          {/* The first click of a double click slides the next role's button under the pointer. */}
-          <button disabled={!allows(row.card.key, "inFlight")} onClick={({ detail }) => detail < 2 && void move(row.card.key, "inFlight")}>
+          <button disabled={!allows(row.card.key, "inFlight")} onClick={once(() => move(row.card.key, "inFlight"))}>
             Run
           </button>
         </article>

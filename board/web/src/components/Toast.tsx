@@ -1,5 +1,6 @@
 import { useEffect } from "preact/hooks";
 
+import { once } from "../clicks";
 import { undo } from "../moves";
 import { type Notice, dismissNotice } from "../store";
 import { Glyph } from "./Icons";
@@ -26,7 +27,7 @@ export function Toast({ notice }: { notice: Notice | undefined }) {
             </p>
           </div>
           {notice.isUndoable && (
-            <button title="Key: u" onClick={({ detail }) => detail < 2 && void undo()}>
+            <button title="Key: u" onClick={once(() => undo())}>
               Undo
             </button>
           )}

@@ -2,16 +2,17 @@
 import { useState } from "preact/hooks";
 
 import type { Agent } from "../api/agents";
+import { useFetched } from "../api/get";
 import { post } from "../api/post";
 import { folders, useProjects } from "../api/projects";
+import type { Schemas } from "../api/types";
 import { Choice, type Option, plain } from "../components/Choice";
+import { Failure } from "../components/Failure";
 import { Glyph } from "../components/Icons";
 import { NO_RULES, Rules, type TaskRules } from "../components/Rules";
-import { type Schemas, useFetched } from "../panel/api";
-import { Failure } from "../panel/parts";
 import { notify, showDialog, useStore } from "../store";
 import { Modal } from "./Modal";
-import { REPEATS, Schedule, ZONE } from "./Schedule";
+import { REPEATS, ZONE, Schedule } from "./Schedule";
 
 const BLANK = { name: "", host: "", project: "", agent: "", effort: "", surface: "", expr: undefined as string | undefined, rules: undefined as TaskRules | undefined };
 const SURFACES: Option[] = [

@@ -1,17 +1,12 @@
 import type { ComponentChildren } from "preact";
-import { useLayoutEffect, useRef } from "preact/hooks";
 
+import { useModal } from "../modal";
 import { showDialog } from "../store";
 import "./dialogs.css";
 
 /** A dialog near the top of the page, which Escape or a press outside it closes. */
 export function Modal({ label, children }: { label: string; children: ComponentChildren }) {
-  const dialog = useRef<HTMLDialogElement>(null);
-  useLayoutEffect(() => {
-    const element = dialog.current;
-    element?.showModal();
-    return () => element?.close();
-  }, []);
+  const dialog = useModal();
   return (
     <dialog
       ref={dialog}

@@ -1,6 +1,7 @@
+import { useFetched } from "../api/get";
+import type { Schemas } from "../api/types";
 import type { Option } from "../components/Choice";
 import { Glyph } from "../components/Icons";
-import { type Schemas, useFetched } from "../panel/api";
 
 export const ZONE = Intl.DateTimeFormat().resolvedOptions().timeZone;
 

@@ -2,10 +2,11 @@
 import { useState } from "preact/hooks";
 
 import { type Opened, hashOf } from "../address";
+import { about } from "../api/get";
 import { post } from "../api/post";
-import type { Row } from "../api/types";
-import { type Schemas, about } from "../panel/api";
-import { Empty, Failure } from "../panel/parts";
+import type { Row, Schemas } from "../api/types";
+import { Empty } from "../components/Empty";
+import { Failure } from "../components/Failure";
 import { Composer } from "./Composer";
 import { Letters, Mark } from "./Letters";
 import { MAIL, isUnseen, useLive, useMarkSeen } from "./live";

@@ -2,7 +2,7 @@ import type { ComponentChildren } from "preact";
 import { useState } from "preact/hooks";
 
 import type { Outcome } from "../api/post";
-import { Failure } from "../panel/parts";
+import { Failure } from "../components/Failure";
 import "./letters.css";
 
 interface Draft {

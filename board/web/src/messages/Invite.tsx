@@ -1,8 +1,8 @@
 import { useState } from "preact/hooks";
 
 import { type Outcome, post } from "../api/post";
-import type { Schemas } from "../panel/api";
-import { Failure } from "../panel/parts";
+import type { Schemas } from "../api/types";
+import { Failure } from "../components/Failure";
 
 /** Makes the command that lets one host join. */
 export function Invite({ origin }: { origin: string }) {

@@ -7,9 +7,9 @@ import { Glyph, type GlyphName } from "../components/Icons";
 import { Log } from "../components/Log";
 import { RelativeTime } from "../components/Text";
 import { Markdown } from "../panel/markdown/Markdown";
-import { current } from "../store";
-import { act, placeOf } from "./actions";
+import { act, current } from "../store";
 import type { Message } from "./live";
+import { placeOf } from "./place";
 import { Way } from "./Way";
 import "./letters.css";
 

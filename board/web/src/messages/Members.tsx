@@ -1,12 +1,13 @@
 /** The hosts of the mesh, how each is reached, and what waits for it. */
 import { useState } from "preact/hooks";
 
+import { useFetched } from "../api/get";
 import { post } from "../api/post";
+import type { Schemas } from "../api/types";
+import { Failure } from "../components/Failure";
 import { RelativeTime } from "../components/Text";
-import { type Schemas, useFetched } from "../panel/api";
-import { Failure } from "../panel/parts";
+import { act } from "../store";
 import { count } from "../vocabulary";
-import { act } from "./actions";
 import { Invite } from "./Invite";
 import { ROUTES_EVERY_MS, RUNGS } from "./Way";
 import "./members.css";

@@ -2,17 +2,20 @@
 import type { ComponentChildren } from "preact";
 import { useState } from "preact/hooks";
 
+import type { Query } from "../api/get";
 import { post } from "../api/post";
+import type { Schemas } from "../api/types";
+import { Empty } from "../components/Empty";
+import { Failure } from "../components/Failure";
 import { useHostChoice } from "../components/HostChoice";
 import { Glyph, type GlyphName } from "../components/Icons";
-import type { Query, Schemas } from "../panel/api";
-import { Empty, Failure } from "../panel/parts";
+import { act } from "../store";
 import { count } from "../vocabulary";
-import { act, placeOf } from "./actions";
 import { Composer } from "./Composer";
 import { Letters } from "./Letters";
 import { COUNTS, MAIL, ROOMS, useLive, useMarkSeen } from "./live";
 import { Members } from "./Members";
+import { placeOf } from "./place";
 import { Roster } from "./Roster";
 import "../pages/pages.css";
 import "./messages.css";
@@ -127,7 +130,7 @@ function Host({ origin, detail, children }: { origin: string; detail: string; ch
             )}
           </div>
           {status?.is_paused && <Failure text="delivery is paused. Messages are accepted, and wait" />}
-          <Conversation key={detail} origin={origin} place={place} />
+          <Conversation key={`${origin} ${detail}`} origin={origin} place={place} />
         </section>
       )}
       <Roster origin={origin} />

@@ -2,9 +2,10 @@
 import type { ComponentChildren } from "preact";
 
 import { hashOf } from "../address";
+import type { Schemas } from "../api/types";
+import { once } from "../clicks";
 import { RelativeTime } from "../components/Text";
-import type { Schemas } from "../panel/api";
-import { act } from "./actions";
+import { act } from "../store";
 import { Who } from "./Letters";
 import { DECISIONS, ROSTER, useLive } from "./live";
 
@@ -63,7 +64,7 @@ export function Roster({ origin }: { origin: string }) {
           <li key={`${project}/${target}`} data-claim={target}>
             <div>
               <b>{target}</b>
-              <button aria-label={`Release ${target}`} onClick={({ detail }) => detail < 2 && void act("It was not released", "/mesh/claims/release", { origin, project, target })}>
+              <button aria-label={`Release ${target}`} onClick={once(() => act("It was not released", "/mesh/claims/release", { origin, project, target }))}>
                 Release
               </button>
             </div>

@@ -1,6 +1,7 @@
 /** The way that a message went between hosts. */
-import { type Schemas, useFetched } from "../panel/api";
-import { Failure } from "../panel/parts";
+import { useFetched } from "../api/get";
+import type { Schemas } from "../api/types";
+import { Failure } from "../components/Failure";
 
 /** No event tells of a route's health or of an attempt. */
 export const ROUTES_EVERY_MS = 3_000;

@@ -1,9 +1,10 @@
 /** Answers about a host's messaging that keep themselves true. */
 import { useEffect, useState } from "preact/hooks";
 
+import { type Fetched, type Query, useFetched } from "../api/get";
 import { post } from "../api/post";
 import { onMeshEvents } from "../api/stream";
-import { type Fetched, type Query, type Schemas, useFetched } from "../panel/api";
+import type { Schemas } from "../api/types";
 import { useStore } from "../store";
 
 export type Message = Schemas["MessageRecord"];

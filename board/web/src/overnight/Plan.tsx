@@ -3,10 +3,10 @@ import { useMemo } from "preact/hooks";
 
 import { hashOf } from "../address";
 import { useCards, useFleet, useMovement } from "../api/fleet";
+import type { Schemas } from "../api/types";
 import { Glyph } from "../components/Icons";
 import { Lesson, Silent } from "../components/Report";
 import { Prose, RelativeTime } from "../components/Text";
-import type { Schemas } from "../panel/api";
 import { useStore } from "../store";
 import { Few } from "./Few";
 import { Graph, Mark } from "./Graph";

@@ -1,8 +1,8 @@
 /** The fleet's digests as one. */
 import { compact, costOf, duration, tokensIn, total } from "../amounts";
 import { useFleet, useMovement } from "../api/fleet";
+import type { Schemas } from "../api/types";
 import { formatter } from "../days";
-import type { Schemas } from "../panel/api";
 import { useStore } from "../store";
 import { count } from "../vocabulary";
 

@@ -1,7 +1,7 @@
 /** Every host's agenda, as steps to list and as a graph to draw. */
 import type { Answers, useCards } from "../api/fleet";
+import type { Schemas } from "../api/types";
 import type { GlyphName } from "../components/Icons";
-import type { Schemas } from "../panel/api";
 import { COLUMNS } from "../vocabulary";
 import type { Link } from "./layout";
 

@@ -3,12 +3,12 @@ import type { ComponentChildren } from "preact";
 import { useState } from "preact/hooks";
 
 import { useFleet } from "../api/fleet";
-import { post } from "../api/post";
+import type { Schemas } from "../api/types";
+import { once } from "../clicks";
 import { Glyph } from "../components/Icons";
 import { Lesson, Silent } from "../components/Report";
 import { Prose, RelativeTime } from "../components/Text";
-import type { Schemas } from "../panel/api";
-import { notify, useStore } from "../store";
+import { act, useStore } from "../store";
 import { Deliveries } from "./Deliveries";
 import "./connectors.css";
 
@@ -56,13 +56,11 @@ function Detail({ connector, isInReach, onChange }: { connector: Connector; isIn
   const { word, tone, cause, remedy } = healthOf(connector);
   const isLastError = cause !== undefined && cause === last_error?.message;
   const pause = async (paused: boolean) => {
-    const outcome = await post("/connectors/pause", { origin, name, paused });
-    if (!outcome.ok) notify(true, `${name} was not ${paused ? "paused" : "resumed"}`, outcome.reason);
+    await act(`${name} was not ${paused ? "paused" : "resumed"}`, "/connectors/pause", { origin, name, paused });
     onChange();
   };
-  // The first click of a double click turns Pause into Resume.
   const button = (label: string, paused: boolean) => (
-    <button class={label === "Resume" ? "primary" : undefined} disabled={!isInReach} onClick={({ detail }) => detail < 2 && void pause(paused)}>
+    <button class={label === "Resume" ? "primary" : undefined} disabled={!isInReach} onClick={once(() => pause(paused))}>
       {label}
     </button>
   );

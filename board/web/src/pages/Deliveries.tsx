@@ -1,11 +1,12 @@
 /** A connector's ledger: each event, how far it has come, and what became of its reply. */
 import { useState } from "preact/hooks";
 
-import { post } from "../api/post";
+import { useFetched } from "../api/get";
+import type { Schemas } from "../api/types";
+import { once } from "../clicks";
+import { Failure } from "../components/Failure";
 import { RelativeTime } from "../components/Text";
-import { type Schemas, useFetched } from "../panel/api";
-import { Failure } from "../panel/parts";
-import { notify } from "../store";
+import { act } from "../store";
 
 const [AT_FIRST, MOST] = [50, 500];
 
@@ -31,8 +32,7 @@ export function Deliveries({ origin, name, everyMs }: { origin: string; name: st
   const [retries, setRetries] = useState(0);
   const { value, failure } = useFetched<Schemas["ConnectorDelivery"][]>("/connectors/deliveries", { origin, name, limit: String(limit) }, [retries], everyMs);
   const retry = async (id: string) => {
-    const outcome = await post("/connectors/retry", { origin, id });
-    if (!outcome.ok) notify(true, "The reply was not posted", outcome.reason);
+    await act("The reply was not posted", "/connectors/retry", { origin, id });
     setRetries((retries) => retries + 1);
   };
   return (
@@ -61,7 +61,7 @@ export function Deliveries({ origin, name, everyMs }: { origin: string; name: st
                   {reply.state !== "posted" && (
                     <footer>
                       <span>{reply.error}</span>
-                      {reply.state === "failed" && <button onClick={({ detail }) => detail < 2 && void retry(id)}>Post again</button>}
+                      {reply.state === "failed" && <button onClick={once(() => retry(id))}>Post again</button>}
                     </footer>
                   )}
                 </div>

@@ -1,9 +1,9 @@
 /** Every host: its health, the work that it holds, and its supervision tree. */
 import { hashOf } from "../address";
-import type { Row } from "../api/types";
+import { useFetched } from "../api/get";
+import type { Row, Schemas } from "../api/types";
+import { Failure } from "../components/Failure";
 import { Prose, RelativeTime } from "../components/Text";
-import { type Schemas, useFetched } from "../panel/api";
-import { Failure } from "../panel/parts";
 import { releaseQuarantine, useStore } from "../store";
 import { count } from "../vocabulary";
 import { Tree } from "./Tree";

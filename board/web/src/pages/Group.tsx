@@ -2,10 +2,11 @@
 import type { ComponentChildren } from "preact";
 import { useState } from "preact/hooks";
 
+import { useFetched } from "../api/get";
 import { post } from "../api/post";
+import type { Schemas } from "../api/types";
+import { Failure } from "../components/Failure";
 import { Prose } from "../components/Text";
-import { type Schemas, useFetched } from "../panel/api";
-import { Failure } from "../panel/parts";
 
 export function Group({ id, title, about, children }: { id?: string; title: string; about: string; children: ComponentChildren }) {
   return (

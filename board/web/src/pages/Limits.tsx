@@ -1,9 +1,10 @@
 /** What bounds a host that is left alone: its caps, hours, budget and prices, and the command that tells of it. */
 import { useEffect, useState } from "preact/hooks";
 
+import { get, url, useFetched } from "../api/get";
 import { post } from "../api/post";
-import { type Schemas, get, url, useFetched } from "../panel/api";
-import { Failure } from "../panel/parts";
+import type { Schemas } from "../api/types";
+import { Failure } from "../components/Failure";
 import { Adder, Group, Remove } from "./Group";
 import "./limits.css";
 

@@ -1,9 +1,10 @@
 /** One repository's setup, copy, check and merge settings. */
 import { useState } from "preact/hooks";
 
+import { get, url, useFetched } from "../api/get";
 import { post } from "../api/post";
-import { type Schemas, get, url, useFetched } from "../panel/api";
-import { Failure } from "../panel/parts";
+import type { Schemas } from "../api/types";
+import { Failure } from "../components/Failure";
 import { notify } from "../store";
 
 type Answer = Schemas["ProjectSettings"];

@@ -2,12 +2,13 @@
 import { useState } from "preact/hooks";
 
 import type { Agent } from "../api/agents";
+import { useFetched } from "../api/get";
+import type { Schemas } from "../api/types";
 import { isNotifying, setNotifying } from "../attention";
 import { Choice, plain } from "../components/Choice";
+import { Failure } from "../components/Failure";
 import { useHostChoice } from "../components/HostChoice";
 import { Glyph } from "../components/Icons";
-import { type Schemas, useFetched } from "../panel/api";
-import { Failure } from "../panel/parts";
 import { useStore } from "../store";
 import { Adder, FileEditor, Group, Remove, useSettingsFile } from "./Group";
 import { Limits } from "./Limits";

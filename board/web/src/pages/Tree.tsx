@@ -1,6 +1,6 @@
+import { useFetched } from "../api/get";
+import { Failure } from "../components/Failure";
 import { RelativeTime } from "../components/Text";
-import { useFetched } from "../panel/api";
-import { Failure } from "../panel/parts";
 import { count } from "../vocabulary";
 
 const EVERY_MS = 1_000;

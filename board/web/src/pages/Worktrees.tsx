@@ -2,14 +2,15 @@
 import { useState } from "preact/hooks";
 
 import { hashOf } from "../address";
+import { useFetched } from "../api/get";
 import { post } from "../api/post";
 import { folders, useProjects } from "../api/projects";
+import type { Schemas } from "../api/types";
 import { Choice } from "../components/Choice";
+import { Failure } from "../components/Failure";
 import { useHostChoice } from "../components/HostChoice";
 import { Prose } from "../components/Text";
 import { FACETS } from "../filters";
-import { type Schemas, useFetched } from "../panel/api";
-import { Failure } from "../panel/parts";
 import { notify, useStore } from "../store";
 import { count } from "../vocabulary";
 import { Group } from "./Group";

@@ -2,9 +2,11 @@
 import { useLayoutEffect, useRef, useState } from "preact/hooks";
 
 import type { Opened } from "../address";
+import { about } from "../api/get";
 import { post } from "../api/post";
-import { type Schemas, about } from "./api";
-import { Failure } from "./parts";
+import type { Schemas } from "../api/types";
+import { Failure } from "../components/Failure";
+import { keepDraft, readDraft } from "./drafts";
 
 type Wording = Schemas["Wording"];
 type Form = Omit<Wording, "tags"> & { tags: string };
@@ -30,9 +32,7 @@ interface Props {
 
 export function Editor({ opened, draftKey, wording, onDone }: Props) {
   const [key] = useState(draftKey);
-  const [draft, setDraft] = useState(
-    () => (JSON.parse(sessionStorage.getItem(key) ?? "null") as Draft | null) ?? { was: wording, form: toForm(wording), clashes: [] },
-  );
+  const [draft, setDraft] = useState(() => (readDraft(key) as Draft | null) ?? { was: wording, form: toForm(wording), clashes: [] });
   const [failure, setFailure] = useState<string>();
   const [isSaving, setSaving] = useState(false);
   const body = useRef<HTMLTextAreaElement>(null);
@@ -41,14 +41,11 @@ export function Editor({ opened, draftKey, wording, onDone }: Props) {
 
   const keep = (next: Draft) => {
     setDraft(next);
-    try {
-      sessionStorage.setItem(key, JSON.stringify(next));
-    } catch {
-      setFailure("the browser has no room to keep this edit, so save it before you close the card");
-    }
+    const trouble = keepDraft(key, next);
+    if (trouble) setFailure(trouble);
   };
   const finish = (saved?: Wording) => {
-    sessionStorage.removeItem(key);
+    keepDraft(key, null);
     onDone(saved);
   };
   const save = async () => {

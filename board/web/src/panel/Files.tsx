@@ -2,10 +2,11 @@
 import { useState } from "preact/hooks";
 
 import type { Opened } from "../address";
-import type { Row } from "../api/types";
-import { type Schemas, url, useFetched } from "./api";
+import { url, useFetched } from "../api/get";
+import type { Row, Schemas } from "../api/types";
+import { Empty } from "../components/Empty";
+import { Failure } from "../components/Failure";
 import { Markdown, Place } from "./markdown/Markdown";
-import { Empty, Failure } from "./parts";
 
 const IMAGE = /\.(png|jpe?g|gif|webp|avif|svg)$/i;
 const PAGE = /\.html?$/i;

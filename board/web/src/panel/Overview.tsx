@@ -1,16 +1,17 @@
 import { useEffect, useMemo, useRef, useState } from "preact/hooks";
 
 import { type Opened, hashOf } from "../address";
-import type { Row } from "../api/types";
+import type { Row, Schemas } from "../api/types";
+import { Empty } from "../components/Empty";
 import { Glyph, type GlyphName } from "../components/Icons";
 import { Prose } from "../components/Text";
 import { Why } from "../components/Why";
 import { willMerge } from "../worktrees";
-import type { Schemas } from "./api";
 import { CardRules } from "./CardRules";
+import { readDraft } from "./drafts";
 import { Editor } from "./Editor";
 import { Markdown, Place, slugOf } from "./markdown/Markdown";
-import { Empty, Section } from "./parts";
+import { Section } from "./parts";
 import { Properties } from "./Properties";
 
 interface Props {
@@ -23,7 +24,7 @@ interface Props {
 export function Overview({ opened, row, text, relatives }: Props) {
   // Not by its address, which changes when a fiber gains a ULID.
   const draftKey = `draft:${opened.origin}:${text.dir}:${text.id}`;
-  const [isEditing, setEditing] = useState(() => sessionStorage.getItem(draftKey) !== null);
+  const [isEditing, setEditing] = useState(() => readDraft(draftKey) !== null);
   // A fiber that is no card has no row to announce a change, so what was saved is shown directly.
   const [wording, setWording] = useState(text.wording);
   useEffect(() => setWording(text.wording), [text]);

@@ -2,21 +2,24 @@
 import { useLayoutEffect, useRef } from "preact/hooks";
 
 import { type Opened, hashOf, open } from "../address";
-import type { Row } from "../api/types";
+import { about, useFetched } from "../api/get";
+import type { Row, Schemas } from "../api/types";
+import { once } from "../clicks";
+import { Empty } from "../components/Empty";
+import { Failure } from "../components/Failure";
 import { Glyph } from "../components/Icons";
 import { Toast } from "../components/Toast";
 import { useLoaded } from "../loaded";
 import { CardMail } from "../messages/CardMail";
+import { useModal } from "../modal";
 import { allows, move } from "../moves";
 import { usualMoves } from "../offers";
 import { columnOf } from "../resting";
 import { useStore } from "../store";
 import { COLUMNS, moveLabel } from "../vocabulary";
 import { isMerging } from "../worktrees";
-import { type Schemas, about, useFetched } from "./api";
 import { Files } from "./Files";
 import { Overview } from "./Overview";
-import { Empty, Failure } from "./parts";
 import { Review } from "./review/Review";
 import { Conversation } from "./worker/Conversation";
 import { Runs } from "./worker/Runs";
@@ -32,16 +35,10 @@ export function Panel({ opened }: { opened: Opened }) {
   const isStale = peers.some((peer) => peer.host === opened.origin && peer.stale);
   // The daemon takes a host that it does not know to be its own, where another fiber may have this id.
   const isKnown = [daemon, ...peers].some((each) => each?.host === opened.origin);
-  const dialog = useRef<HTMLDialogElement>(null);
+  const dialog = useModal();
   const isNamed = ({ origin, card, fiber }: Row) => origin === opened.origin && (card.address === opened.fiber || fiber.id === opened.fiber || fiber.slug === opened.fiber);
   const named = [...rows.values()].filter((row) => row.card.address && isNamed(row));
   const row = named.find((row) => row.card.address === opened.fiber) ?? named[0];
-  useLayoutEffect(() => {
-    const element = dialog.current;
-    element?.showModal();
-    // Closing gives the focus back to the card.
-    return () => element?.close();
-  }, []);
 
   return (
     <dialog
@@ -163,7 +160,7 @@ function Standing({ row }: { row: Row }) {
           key={target}
           class={target === "tempered" ? "accept" : undefined}
           disabled={!allows(card.key, target)}
-          onClick={(event) => event.detail < 2 && void move(card.key, target)}
+          onClick={once(() => move(card.key, target))}
         >
           {moveLabel(card.column, target)}
         </button>

@@ -3,11 +3,11 @@ import { useState } from "preact/hooks";
 
 import type { Opened } from "../address";
 import type { Agent } from "../api/agents";
+import { useFetched } from "../api/get";
 import { post } from "../api/post";
-import type { Row } from "../api/types";
+import type { Row, Schemas } from "../api/types";
+import { Failure } from "../components/Failure";
 import { Typed } from "../components/Typed";
-import { type Schemas, useFetched } from "./api";
-import { Failure } from "./parts";
 
 interface Block {
   effort?: unknown;

@@ -1,27 +1,9 @@
 import type { ComponentChildren } from "preact";
 
-import { Glyph } from "../components/Icons";
-import { Prose } from "../components/Text";
+/** These can make code read otherwise than it runs. */
+const HIDDEN = /[\u200b\u202a-\u202e\u2066-\u2069]/g;
 
-export function Failure({ text }: { text: string | undefined }) {
-  if (!text) return null;
-  return (
-    <p class="why held" role="alert">
-      <Glyph name="alert" />
-      <span>
-        <Prose text={text.charAt(0).toUpperCase() + text.slice(1).replace(/(?<=\w)$/, ".")} />
-      </span>
-    </p>
-  );
-}
-
-export function Empty({ text }: { text: string }) {
-  return (
-    <p class="nothing">
-      <Prose text={text} />
-    </p>
-  );
-}
+export const visible = (text: string) => text.replace(HIDDEN, (mark) => `<U+${mark.charCodeAt(0).toString(16).toUpperCase()}>`);
 
 export function Section({ title, children }: { title: string; children: ComponentChildren }) {
   return (

@@ -1,10 +1,9 @@
 /** Each host's account of a period, joined with the cards into a line for each task. */
 import type { Answers } from "../api/fleet";
-import type { Row } from "../api/types";
+import type { Row, Schemas } from "../api/types";
 import { dueOf } from "../cycles";
 import { startOf } from "../days";
 import { isFiltering, matcher } from "../filters";
-import type { Schemas } from "../panel/api";
 import { isUnfinished } from "../stacks";
 import type { State } from "../store";
 import type { Period, Span } from "./period";

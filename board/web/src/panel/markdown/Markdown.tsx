@@ -5,8 +5,9 @@ import { memo } from "preact/compat";
 import { useContext, useErrorBoundary, useLayoutEffect, useRef } from "preact/hooks";
 
 import { decode, hashOf } from "../../address";
+import { url } from "../../api/get";
+import type { Schemas } from "../../api/types";
 import { useLoaded } from "../../loaded";
-import { type Schemas, url } from "../api";
 import { type Token, lex } from "./syntax";
 import "./prose.css";
 

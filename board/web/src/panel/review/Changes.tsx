@@ -3,10 +3,10 @@ import { Fragment } from "preact";
 import { memo } from "preact/compat";
 import { useMemo, useState } from "preact/hooks";
 
+import type { Schemas } from "../../api/types";
 import { Glyph } from "../../components/Icons";
 import { count } from "../../vocabulary";
-import type { Schemas } from "../api";
-import { Tally } from "../parts";
+import { Tally, visible } from "../parts";
 import { type Comments, keyOf, spotOf } from "./comments";
 import { Notes, placeOf } from "./Notes";
 
@@ -17,10 +17,7 @@ type Line = Schemas["DiffLine"];
 const LINES_AT_A_TIME = 400;
 const FILES_AT_A_TIME = 100;
 const OMISSIONS = { binary: "It is binary, or over 1 MiB.", too_large: "It has too many changes to show here." };
-/** These can make code read otherwise than it runs. */
-const HIDDEN = /[\u200b\u202a-\u202e\u2066-\u2069]/g;
 
-const visible = (text: string) => text.replace(HIDDEN, (mark) => `<U+${mark.charCodeAt(0).toString(16).toUpperCase()}>`);
 const linesOf = (file: File) => file.hunks.flatMap(({ lines }) => lines);
 
 export function Changes({ files, comments }: { files: File[]; comments: Comments }) {

@@ -1,5 +1,6 @@
 import { useLayoutEffect, useRef } from "preact/hooks";
 
+import { once } from "../../clicks";
 import { type Comment, type Comments, keyOf } from "./comments";
 
 export function placeOf({ line, is_on_old_side }: Omit<Comment, "text">): string {
@@ -20,7 +21,7 @@ export function Notes({ notes, comments, isAstray = false }: { notes: Comments["
               <p class="verbatim">{comment.text}</p>
               <div class="actions">
                 <button onClick={() => comments.begin(comment)}>Edit</button>
-                <button disabled={comments.isBusy} onClick={({ detail }) => detail < 2 && void comments.save({ ...comment, text: "" })}>
+                <button disabled={comments.isBusy} onClick={once(() => comments.save({ ...comment, text: "" }))}>
                   Delete
                 </button>
               </div>

@@ -2,14 +2,16 @@
 import { useState } from "preact/hooks";
 
 import type { Opened } from "../../address";
-import type { Row } from "../../api/types";
+import { about, useFetched } from "../../api/get";
+import type { Row, Schemas } from "../../api/types";
+import { Empty } from "../../components/Empty";
+import { Failure } from "../../components/Failure";
 import { Glyph } from "../../components/Icons";
 import { Prose } from "../../components/Text";
 import { notify } from "../../store";
 import { count } from "../../vocabulary";
 import { MERGE_STEPS, hasFailedToMerge, isMerging, partsOf } from "../../worktrees";
-import { type Schemas, about, useFetched } from "../api";
-import { Empty, Failure, Tally } from "../parts";
+import { Tally } from "../parts";
 import { Changes } from "./Changes";
 import { type Comments, useComments } from "./comments";
 import "./review.css";

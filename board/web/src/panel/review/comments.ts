@@ -2,8 +2,8 @@
 import { useEffect, useRef, useState } from "preact/hooks";
 
 import { post } from "../../api/post";
-import type { Row } from "../../api/types";
-import type { Schemas } from "../api";
+import type { Row, Schemas } from "../../api/types";
+import { keepDraft, readDraft } from "../drafts";
 
 export type Comment = Schemas["LineComment"];
 export type Spot = Omit<Comment, "id" | "text">;
@@ -27,7 +27,7 @@ const isSame = (a: Comment, b: Comment) => a.id === b.id && keyOf(a) === keyOf(b
 
 export function useComments(row: Row, fetched: Schemas["ReviewState"] | undefined) {
   const storageKey = `review:${row.origin}:${row.card.key}`;
-  const [unsaved, setUnsaved] = useState(() => (JSON.parse(sessionStorage.getItem(storageKey) ?? "null") as Unsaved | null) ?? { drafts: [], message: "" });
+  const [unsaved, setUnsaved] = useState(() => (readDraft(storageKey) as Unsaved | null) ?? { drafts: [], message: "" });
   const [saved, setSaved] = useState<Comment[]>([]);
   const [failure, setFailure] = useState<string>();
   const [isBusy, setBusy] = useState(false);
@@ -37,11 +37,8 @@ export function useComments(row: Row, fetched: Schemas["ReviewState"] | undefine
   // Written at once, as the panel may be closed before a request is answered.
   const keep = (change: Partial<Unsaved>) => {
     setUnsaved((latest.current = { ...latest.current, ...change }));
-    try {
-      sessionStorage.setItem(storageKey, JSON.stringify(latest.current));
-    } catch {
-      setFailure("the browser has no room to keep this, so save it before you close the card");
-    }
+    const trouble = keepDraft(storageKey, latest.current);
+    if (trouble) setFailure(trouble);
   };
   const without = (comment: Comment) => latest.current.drafts.filter((draft) => !isSame(draft, comment));
   const ask = async (route: string, body: object) => {

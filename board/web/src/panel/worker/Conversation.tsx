@@ -2,9 +2,10 @@
 import { useState } from "preact/hooks";
 
 import type { Opened } from "../../address";
-import type { Row } from "../../api/types";
-import { type Schemas, url, useFetched } from "../api";
-import { Empty, Failure } from "../parts";
+import { url, useFetched } from "../../api/get";
+import type { Row, Schemas } from "../../api/types";
+import { Empty } from "../../components/Empty";
+import { Failure } from "../../components/Failure";
 import { Remarks } from "./Remarks";
 
 const REFRESH_MS = 2_000;

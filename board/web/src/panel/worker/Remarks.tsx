@@ -1,8 +1,8 @@
 import type { ComponentChildren } from "preact";
 
+import type { Schemas } from "../../api/types";
 import { Glyph } from "../../components/Icons";
 import { Log } from "../../components/Log";
-import type { Schemas } from "../api";
 import { Markdown } from "../markdown/Markdown";
 
 export type Remark = Schemas["Remark"];

@@ -3,11 +3,13 @@ import { useState } from "preact/hooks";
 
 import type { Opened } from "../../address";
 import { compact } from "../../amounts";
-import type { Row } from "../../api/types";
+import { about, useFetched } from "../../api/get";
+import type { Row, Schemas } from "../../api/types";
+import { Empty } from "../../components/Empty";
+import { Failure } from "../../components/Failure";
 import { Glyph } from "../../components/Icons";
 import { RelativeTime, span } from "../../components/Text";
-import { type Schemas, about, useFetched } from "../api";
-import { Empty, Failure, Tally } from "../parts";
+import { Tally, visible } from "../parts";
 
 type Commit = Schemas["CommitRow"];
 type Run = Schemas["RunRow"];
@@ -46,7 +48,7 @@ export function Runs({ opened, row }: { opened: Opened; row: Row | undefined }) 
               <RelativeTime at={run.started_at} />
               {run.ended_at !== undefined && <span>took {span(run.ended_at - run.started_at) ?? "under 1s"}</span>}
               {typeof run.exit_status === "number" && <span>exit status {run.exit_status}</span>}
-              {!run.ending && row?.runtime?.tokens && <span>{compact(row.runtime.tokens)} tokens so far</span>}
+              {!run.ending && !!row?.runtime?.tokens && <span>{compact(row.runtime.tokens)} tokens so far</span>}
               {run.tokens && (
                 <span>
                   {compact(run.tokens.input + run.tokens.cache_write)} tokens in, {compact(run.tokens.output)} out,{" "}
@@ -88,11 +90,11 @@ function FileDiff({ text }: { text: string }) {
   const stretches = hunks.match(/(?:^\+.*\n?)+|(?:^-.*\n?)+|^@@.*\n?|(?:^(?![+-]|@@).*\n?)+/gm) ?? [];
   return (
     <figure class="diff">
-      <figcaption>{path?.[1]}</figcaption>
+      <figcaption>{visible(path?.[1] ?? "")}</figcaption>
       <pre>
         {stretches.map((lines, index) => (
           <samp key={index} data-change={lines[0]}>
-            {lines}
+            {visible(lines)}
           </samp>
         ))}
       </pre>

@@ -1,9 +1,10 @@
 import { useLayoutEffect, useRef, useState } from "preact/hooks";
 
 import type { Opened } from "../../address";
+import { about, url } from "../../api/get";
 import { type Line, follow } from "../../api/stream";
-import { type Schemas, about, url } from "../api";
-import { Failure } from "../parts";
+import type { Schemas } from "../../api/types";
+import { Failure } from "../../components/Failure";
 import { createEmulator } from "./emulator";
 
 const LONGEST_PASTE = 40_000;

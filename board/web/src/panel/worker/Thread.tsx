@@ -2,10 +2,12 @@
 import { useEffect, useState } from "preact/hooks";
 
 import type { Opened } from "../../address";
+import { about, url } from "../../api/get";
 import { post } from "../../api/post";
 import { follow } from "../../api/stream";
-import { about, url } from "../api";
-import { Empty, Failure } from "../parts";
+import { once } from "../../clicks";
+import { Empty } from "../../components/Empty";
+import { Failure } from "../../components/Failure";
 import { type Items, type ThreadEvent, type Turn, itemsOf, remarksOf, withEvent } from "./items";
 import { Remarks } from "./Remarks";
 
@@ -60,8 +62,7 @@ export function Thread({ opened, link }: { opened: Opened; link: string | undefi
                 key={decision}
                 class={decision === "accept" ? "primary" : undefined}
                 disabled={isBusy}
-                // The second click of a double click must not answer the next request.
-                onClick={(event) => event.detail < 2 && void ask("/thread/approve", { approval_id: id, decision })}
+                onClick={once(() => ask("/thread/approve", { approval_id: id, decision }))}
               >
                 {label}
               </button>

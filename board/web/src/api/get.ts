@@ -1,11 +1,9 @@
-/** The panel's requests. Each names the card's host. */
-import { useEffect, useState } from "preact/hooks";
+/** Reading from the daemon. */
+import { useEffect, useMemo, useState } from "preact/hooks";
 
-import type { components } from "../../generated/schema";
 import type { Opened } from "../address";
-import { reasonIn } from "../api/post";
+import { reasonIn } from "./post";
 
-export type Schemas = components["schemas"];
 export type Query = Record<string, string>;
 
 export function about({ origin, fiber }: Opened): Query {
@@ -31,25 +29,32 @@ export async function get<T>(address: string, signal: AbortSignal): Promise<Fetc
   }
 }
 
+const abort = (requests: readonly AbortController[]) => requests.forEach((request) => request.abort());
+
 /** Asks again when one of `causes` changes, and keeps the last answer meanwhile. Without a query it asks nothing. */
 export function useFetched<T>(route: string, query: Query | undefined, causes: unknown[] = [], everyMs?: number): Fetched<T> {
   const address = query && url(route, query);
   const [last, setLast] = useState<Fetched<T> & { address?: string }>({});
+  /** The requests that have no answer yet, oldest first. */
+  const open = useMemo<AbortController[]>(() => [], [address]);
+  useEffect(() => () => abort(open), [open]);
   useEffect(() => {
     if (!address) return undefined;
-    const asking = new AbortController();
-    let timer: ReturnType<typeof setTimeout> | undefined;
+    let isCurrent = true;
     const ask = async () => {
+      if (!isCurrent) return;
+      // The oldest is spared, or on a slow link a busy card would get no answer at all.
+      abort(open.splice(1));
+      const asking = new AbortController();
+      open.push(asking);
       const fetched = await get<T>(address, asking.signal);
       if (asking.signal.aborted) return;
+      abort(open.splice(0, open.indexOf(asking) + 1));
       setLast((last) => ({ address, value: last.address === address ? last.value : undefined, ...fetched }));
-      if (everyMs) timer = setTimeout(() => requestAnimationFrame(() => void ask()), everyMs);
+      if (everyMs) setTimeout(() => requestAnimationFrame(() => void ask()), everyMs);
     };
     void ask();
-    return () => {
-      asking.abort();
-      clearTimeout(timer);
-    };
+    return () => void (isCurrent = false);
   }, [address, everyMs, ...causes]);
   return last.address === address ? last : {};
 }
