@@ -2,6 +2,7 @@
 
 mod checkout;
 mod privacy;
+mod program;
 
 use std::collections::BTreeSet;
 use std::convert::Infallible;

@@ -8,7 +8,7 @@ use reqwest::StatusCode;
 use reqwest::header::HeaderMap;
 use serde_json::Value;
 
-use super::checkout::output;
+use super::program::output;
 use crate::carriers::Trouble;
 use crate::carriers::configured::{Host, http_client};
 
