@@ -1,15 +1,33 @@
 //! A test's own HTTP server.
 
+use std::io;
+use std::net::{Ipv4Addr, TcpListener};
+
+use tokio::runtime::{Builder, Runtime};
+
+/// Serves on loopback, from a thread of its own, until it is dropped.
+pub(crate) struct StandIn {
+    pub(crate) url: String,
+    pub(crate) runtime: Runtime,
+}
+
+impl StandIn {
+    /// Listens on `port`, or on any if that is 0.
+    pub(crate) fn start(port: u16, router: axum::Router) -> io::Result<Self> {
+        let listener = TcpListener::bind((Ipv4Addr::LOCALHOST, port))?;
+        listener.set_nonblocking(true)?;
+        let url = format!("http://{}", listener.local_addr()?);
+        let mut builder = Builder::new_multi_thread();
+        let runtime = builder.worker_threads(1).enable_all().build()?;
+        runtime.spawn(async {
+            axum::serve(tokio::net::TcpListener::from_std(listener)?, router).await
+        });
+        Ok(Self { url, runtime })
+    }
+}
+
 /// Serves `router` on a free loopback port until the test ends, and returns its address.
 pub fn serve(router: axum::Router) -> String {
-    let listener = std::net::TcpListener::bind("127.0.0.1:0").expect("find a free port");
-    listener.set_nonblocking(true).expect("set up the port");
-    let url = format!("http://{}", listener.local_addr().expect("name the port"));
-    std::thread::spawn(move || {
-        let mut builder = tokio::runtime::Builder::new_current_thread();
-        let serving =
-            async { axum::serve(tokio::net::TcpListener::from_std(listener)?, router).await };
-        builder.enable_all().build()?.block_on(serving)
-    });
-    url
+    let server = StandIn::start(0, router).expect("start a server");
+    Box::leak(Box::new(server)).url.clone()
 }

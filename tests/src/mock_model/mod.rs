@@ -17,7 +17,6 @@ mod script;
 mod wire;
 
 use std::io::{self, Write};
-use std::net::{Ipv4Addr, TcpListener};
 use std::path::{Path, PathBuf};
 use std::sync::{Arc, Mutex};
 use std::time::Duration;
@@ -28,14 +27,14 @@ use axum::http::{StatusCode, Uri, header};
 use axum::response::{IntoResponse, Response};
 use serde_json::{Value, json};
 
+use crate::stand_in::StandIn;
 use script::{Reply, Script};
 
 /// The running server. It stops when dropped.
 #[must_use = "dropping the mock model stops it"]
 pub struct MockModel {
-    url: String,
+    server: StandIn,
     files: Arc<Files>,
-    _runtime: tokio::runtime::Runtime,
 }
 
 struct Files {
@@ -48,9 +47,6 @@ impl MockModel {
     /// is appended to `log` as a line of JSON.
     pub fn start(port: u16, script: &Path, log: Option<&Path>) -> io::Result<Self> {
         Script::load(script)?;
-        let listener = TcpListener::bind((Ipv4Addr::LOCALHOST, port))?;
-        listener.set_nonblocking(true)?;
-        let url = format!("http://{}", listener.local_addr()?);
         let files = Arc::new(Files {
             script: script.to_owned(),
             log: Mutex::new(log.map(Path::to_owned)),
@@ -59,19 +55,12 @@ impl MockModel {
             .fallback(answer)
             .layer(DefaultBodyLimit::disable())
             .with_state(files.clone());
-        let mut builder = tokio::runtime::Builder::new_multi_thread();
-        let runtime = builder.worker_threads(1).enable_all().build()?;
-        runtime
-            .spawn(async { axum::serve(tokio::net::TcpListener::from_std(listener)?, app).await });
-        Ok(Self {
-            url,
-            files,
-            _runtime: runtime,
-        })
+        let server = StandIn::start(port, app)?;
+        Ok(Self { server, files })
     }
 
     pub fn url(&self) -> &str {
-        &self.url
+        &self.server.url
     }
 
     pub fn set_script(&self, script: Value) {

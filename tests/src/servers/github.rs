@@ -1,6 +1,5 @@
 //! A real bare repository, behind a fake of GitHub's "Get a repository" and of its ssh login.
 
-use std::net::{Ipv4Addr, TcpListener};
 use std::path::PathBuf;
 use std::sync::{Arc, Mutex};
 
@@ -10,14 +9,14 @@ use axum::response::{IntoResponse, Response};
 use serde_json::{Value, json};
 
 use crate::Sandbox;
+use crate::stand_in::StandIn;
 
 const NAME: &str = "lab/parcels";
 const TOKEN: &str = "ghp_test_token";
 
 pub struct GitHub {
-    port: u16,
+    api: StandIn,
     answers: Arc<Mutex<Answers>>,
-    _runtime: tokio::runtime::Runtime,
     files: Sandbox,
 }
 
@@ -39,20 +38,12 @@ impl GitHub {
             retry_after: None,
             requests: 0,
         }));
-        let listener = TcpListener::bind((Ipv4Addr::LOCALHOST, 0)).expect("bind a port");
-        listener.set_nonblocking(true).expect("set up the port");
-        let port = listener.local_addr().expect("read the port").port();
         let routes = axum::Router::new()
             .route("/repos/{owner}/{repo}", axum::routing::get(repository))
             .with_state(answers.clone());
-        let runtime = tokio::runtime::Runtime::new().expect("start a runtime");
-        runtime.spawn(async {
-            axum::serve(tokio::net::TcpListener::from_std(listener)?, routes).await
-        });
         Self {
-            port,
+            api: StandIn::start(0, routes).expect("start a fake"),
             answers,
-            _runtime: runtime,
             files,
         }
     }
@@ -81,7 +72,7 @@ impl GitHub {
         host.write("home/.config/shuttle/github-token", &format!("{TOKEN}\n"));
         json!({
             "remote": format!("git@github.com:{NAME}.git"),
-            "github_api": format!("http://127.0.0.1:{}", self.port),
+            "github_api": self.api.url,
             "token_file": "github-token",
             "poll_seconds": 1,
         })

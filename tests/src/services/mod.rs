@@ -8,7 +8,7 @@ mod receiver;
 mod telegram;
 
 use std::collections::BTreeMap;
-use std::net::{Ipv4Addr, TcpListener};
+use std::net::Ipv4Addr;
 use std::sync::{Arc, Mutex, MutexGuard};
 use std::time::{Duration, Instant};
 
@@ -26,6 +26,7 @@ pub use self::mattermost::Mattermost;
 pub use self::receiver::Receiver;
 pub use self::telegram::Telegram;
 use crate::authority::Authority;
+use crate::stand_in::StandIn;
 use crate::wait_until;
 
 /// The API credential that every fake takes. It has the shape of a Telegram token.
@@ -94,9 +95,8 @@ pub enum Mishap {
 
 /// A running service. It stops when dropped.
 pub struct Fake<S> {
-    url: String,
+    server: StandIn,
     shared: Arc<Shared<S>>,
-    runtime: tokio::runtime::Runtime,
 }
 
 #[derive(Default)]
@@ -113,36 +113,25 @@ fn lock<T>(mutex: &Mutex<T>) -> MutexGuard<'_, T> {
 
 impl<S: Service> Fake<S> {
     pub fn start() -> Self {
-        let listener = TcpListener::bind((Ipv4Addr::LOCALHOST, 0)).expect("bind a fake");
-        listener.set_nonblocking(true).expect("prepare its socket");
-        let url = format!("http://{}", listener.local_addr().expect("read its port"));
         let shared = Arc::<Shared<S>>::default();
         let app = axum::Router::new().fallback(serve::<S>);
         let app = app.with_state(shared.clone());
-        let mut builder = tokio::runtime::Builder::new_multi_thread();
-        let runtime = builder.worker_threads(1).enable_all().build();
-        let runtime = runtime.expect("start a runtime");
-        runtime
-            .spawn(async { axum::serve(tokio::net::TcpListener::from_std(listener)?, app).await });
-        Self {
-            url,
-            shared,
-            runtime,
-        }
+        let server = StandIn::start(0, app).expect("start a fake");
+        Self { server, shared }
     }
 
     pub fn url(&self) -> &str {
-        &self.url
+        &self.server.url
     }
 
     /// Serves it over TLS as well. Returns that URL, and the root that its certificate comes from.
     pub fn over_tls(&self) -> (String, String) {
-        let (authority, plain) = (Authority::new(), self.url.replace("http://", ""));
+        let (authority, plain) = (Authority::new(), self.server.url.replace("http://", ""));
         let acceptor = authority.acceptor("127.0.0.1");
         let binding = tokio::net::TcpListener::bind((Ipv4Addr::LOCALHOST, 0));
-        let listener = self.runtime.block_on(binding).expect("bind a fake");
+        let listener = self.server.runtime.block_on(binding).expect("bind a fake");
         let url = format!("https://{}", listener.local_addr().expect("read its port"));
-        self.runtime.spawn(async move {
+        self.server.runtime.spawn(async move {
             while let Ok((stream, _)) = listener.accept().await {
                 let (handshake, plain) = (acceptor.accept(stream), plain.clone());
                 tokio::spawn(async move {
