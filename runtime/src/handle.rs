@@ -65,11 +65,6 @@ impl<M: Message> Handle<M> {
         }
     }
 
-    /// Whether an actor is starting or running behind this address.
-    pub fn is_up(&self) -> bool {
-        self.0.borrow().is_some()
-    }
-
     pub(crate) async fn deliver(&self, mut message: M) {
         let mut current = self.0.subscribe();
         loop {

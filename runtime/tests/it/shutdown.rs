@@ -68,7 +68,7 @@ async fn dropping_the_tree_leaves_no_actor_behind() {
             .unwrap(),
     );
     lab.log().await;
-    assert!(!lab.handle("a").is_up());
+    assert!(!lab.handle("a").cast(Order::Quit));
     assert_eq!(
         tokio::runtime::Handle::current()
             .metrics()
