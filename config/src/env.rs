@@ -29,7 +29,7 @@ const PATH_SETTINGS: [&str; 20] = [
     "SHUTTLE_CODEX_SOCKET",
 ];
 
-const PLAIN_SETTINGS: [&str; 9] = [
+const PLAIN_SETTINGS: [&str; 8] = [
     "SHUTTLE_HOST",
     "SHUTTLE_STORES",
     "SHUTTLE_PROJECTS",
@@ -38,7 +38,6 @@ const PLAIN_SETTINGS: [&str; 9] = [
     "SHUTTLE_DAEMON_URL",
     "SHUTTLE_EVENTS",
     "SHUTTLE_EVENTS_MAX_BYTES",
-    "SHUTTLE_MESSAGES",
 ];
 
 /// Where harnesses put a session's id for the commands that it runs, in order of precedence.

@@ -42,4 +42,4 @@ pub use remotes::{
     Removal, Tunnel, TunnelManager,
 };
 pub use settings_file::{Expected, SettingsFile};
-pub use worktrees::Project;
+pub use worktrees::WorktreeSettings;

@@ -11,9 +11,10 @@ use serde_json::{Value, json};
 use crate::settings_file::is_plain;
 use crate::{Env, FileError, json_file};
 
+/// One repository's entry.
 #[derive(Clone, Debug, PartialEq, Eq, Serialize, Deserialize)]
 #[serde(default, deny_unknown_fields)]
-pub struct Project {
+pub struct WorktreeSettings {
     /// Run by a login shell at the top of each new worktree.
     #[serde(skip_serializing_if = "Option::is_none")]
     pub setup: Option<String>,
@@ -30,7 +31,7 @@ pub struct Project {
     pub timeout_seconds: u32,
 }
 
-impl Default for Project {
+impl Default for WorktreeSettings {
     fn default() -> Self {
         Self {
             setup: None,
@@ -43,7 +44,7 @@ impl Default for Project {
     }
 }
 
-impl Project {
+impl WorktreeSettings {
     pub fn file(env: &Env) -> PathBuf {
         env.paths().config_dir.join("worktrees.json")
     }
@@ -68,12 +69,12 @@ impl Project {
         let _lock = json_file::lock(&path)?;
         let mut document = read(&path)?;
         let key = key(env, &document, repository);
-        let mut project = Self::of(&document["projects"][&key], &path)?;
-        change(&mut project).map_err(|why| FileError::invalid(&path, why))?;
-        let project = Self::of(&json!(project), &path)?;
-        document["projects"][key] = json!(project);
+        let mut settings = Self::of(&document["projects"][&key], &path)?;
+        change(&mut settings).map_err(|why| FileError::invalid(&path, why))?;
+        let settings = Self::of(&json!(settings), &path)?;
+        document["projects"][key] = json!(settings);
         json_file::write(&path, &document)?;
-        Ok(project)
+        Ok(settings)
     }
 
     pub fn timeout(&self) -> Duration {
@@ -98,11 +99,15 @@ impl Project {
     fn of(entry: &Value, path: &Path) -> Result<Self, FileError> {
         let read =
             Option::<Self>::deserialize(entry).map_err(|error| FileError::invalid(path, error))?;
-        let mut project = read.unwrap_or_default();
-        for text in [&mut project.setup, &mut project.check, &mut project.branch] {
+        let mut settings = read.unwrap_or_default();
+        for text in [
+            &mut settings.setup,
+            &mut settings.check,
+            &mut settings.branch,
+        ] {
             text.take_if(|text| text.trim().is_empty());
         }
-        project.copy.retain(|name| !name.is_empty());
+        settings.copy.retain(|name| !name.is_empty());
         let is_inside = |name: &&String| {
             let mut parts = Path::new(name)
                 .components()
@@ -112,14 +117,14 @@ impl Project {
                 |part| matches!(part, Component::Normal(name) if name != ".git" && name != ".felt");
             parts.peek().is_some() && parts.all(is_ordinary)
         };
-        let fault = match project.copy.iter().find(|name| !is_inside(name)) {
+        let fault = match settings.copy.iter().find(|name| !is_inside(name)) {
             Some(name) => format!(
                 "cannot copy {name:?}; give a path below the repository's top, and outside .git and .felt"
             ),
-            None if project.timeout_seconds == 0 => {
+            None if settings.timeout_seconds == 0 => {
                 "\"timeout_seconds\" must be 1 or more".to_owned()
             }
-            None => return Ok(project),
+            None => return Ok(settings),
         };
         Err(FileError::invalid(path, fault))
     }

@@ -58,6 +58,7 @@ mod moves;
 pub mod progress;
 mod resolve;
 pub mod search;
+mod shell;
 mod status;
 mod store;
 mod time;
@@ -74,6 +75,7 @@ pub use json::{Listing, json_key};
 pub use key::Key;
 pub use moves::{Migration, Moved, Rewritten};
 pub use resolve::Resolved;
+pub use shell::shell_word;
 pub use status::Status;
 pub use store::{
     FiberFile, Mount, Mounts, Slug, Stamp, Store, Walk, owner_of, redirect_stores,

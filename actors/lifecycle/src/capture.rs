@@ -4,10 +4,10 @@ use std::fmt;
 use std::path::Path;
 
 use config::Listen;
+use fiber::shell_word;
 use jiff::Timestamp;
 use serde_json::json;
 
-use crate::prompt::word;
 use crate::{Axes, Launch, Reason, Record, Refusal, RefusalCode, Surface, Task, admit};
 
 /// The first message of a session that turns its user's words into a task, and then works on it.
@@ -55,7 +55,7 @@ impl CapturePrompt<'_> {
 
     fn write_method(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
         let axes = self.axes;
-        let store = word(&self.store.to_string_lossy());
+        let store = shell_word(&self.store.to_string_lossy());
         let values = [
             ("--project-dir", axes.project_dir.as_deref()),
             ("--model", axes.agent.as_deref()),
@@ -64,7 +64,7 @@ impl CapturePrompt<'_> {
         ];
         let flags: String = values
             .into_iter()
-            .filter_map(|(flag, value)| Some(format!(" {flag} {}", word(value?))))
+            .filter_map(|(flag, value)| Some(format!(" {flag} {}", shell_word(value?))))
             .chain((axes.chrome == Some(true)).then(|| " --chrome".to_owned()))
             .collect();
         writeln!(

@@ -3,6 +3,8 @@
 use std::fmt;
 use std::path::{Path, PathBuf};
 
+use fiber::shell_word;
+
 use crate::block::AD_HOC;
 use crate::{Checkout, Kind, Surface};
 
@@ -31,11 +33,6 @@ pub struct PreviousSession {
     pub harness: String,
     /// Given if that session was cut off, so that its notes may be missing.
     pub transcript: Option<PathBuf>,
-}
-
-/// `text` as one word of a command that a prompt suggests.
-pub(crate) fn word(text: &str) -> String {
-    shlex::try_quote(text).map_or_else(|_| text.to_owned(), String::from)
 }
 
 impl Prompt<'_> {
@@ -107,9 +104,9 @@ impl Prompt<'_> {
     }
 
     fn write_method(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
-        let id = word(self.fiber_id);
+        let id = shell_word(self.fiber_id);
         let flag = if self.needs_store_flag {
-            format!(" -C {}", word(&self.store.to_string_lossy()))
+            format!(" -C {}", shell_word(&self.store.to_string_lossy()))
         } else {
             String::new()
         };

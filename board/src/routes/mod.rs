@@ -39,14 +39,14 @@ use std::sync::Arc;
 
 use axum::extract::{DefaultBodyLimit, Request, State};
 use axum::http::StatusCode;
+use axum::http::header::CONTENT_TYPE;
 use axum::middleware::{Next, from_fn_with_state};
 use axum::response::{IntoResponse, Response};
-use axum::routing::get;
+use axum::routing::{MethodFilter, get, on};
 use axum::{Json, Router};
 use serde_json::json;
-use utoipa::OpenApi;
-use utoipa_axum::router::OpenApiRouter;
-use utoipa_axum::routes;
+use utoipa::openapi::HttpMethod;
+use utoipa::{OpenApi, Path};
 
 pub(crate) use self::files::sandbox;
 pub(crate) use self::mesh_hosts::accept_link;
@@ -56,205 +56,211 @@ use crate::request::BODY_LIMIT;
 use crate::{Api, Shared, composite, guard, metrics, origin, page, whereabouts};
 
 pub(crate) const PREFIX: &str = "/api/v1";
+/// What [`openapi`] makes. Served from the file, it keeps the code that describes out of the program.
+const DESCRIPTION: &str = include_str!("../../openapi.json");
 
-type Routes = OpenApiRouter<Arc<Api>>;
+type Routes = Router<Arc<Api>>;
 
-#[derive(OpenApi)]
-#[openapi(
-    info(title = "shuttle", description = "Numeric times are epoch milliseconds. Ignore unknown fields."),
-    paths(lookup::fiber),
-    servers((url = "/api/v1"))
-)]
-struct Description;
+/// Makes a function for each group of handlers, and one description of them all.
+macro_rules! groups {
+    ($($(#[$doc:meta])* $group:ident: [$($module:ident::$handler:ident),+ $(,)?])+) => {
+        $(
+            $(#[$doc])*
+            fn $group() -> Routes {
+                let mut routes = Routes::new();
+                $({
+                    type Described = pastey::paste!($module::[<__path_ $handler>]);
+                    let handler = on(filter(&Described::methods()), $module::$handler);
+                    routes = routes.route(&Described::path(), handler);
+                })+
+                routes
+            }
+        )+
 
-/// The routes that answer while the stores are still being read.
-fn from_boot() -> Routes {
-    OpenApiRouter::new()
-        .routes(routes!(version::version))
-        .routes(routes!(stream::stream))
-        .routes(routes!(history::sessions))
-        .routes(routes!(peers::peers))
-        .routes(routes!(messages::message))
-        .routes(routes!(messages::message_with_files))
-        .routes(routes!(tree::kill_actor))
+        #[derive(OpenApi)]
+        #[openapi(
+            info(title = "shuttle", description = "Numeric times are epoch milliseconds. Ignore unknown fields."),
+            paths(lookup::fiber, $($($module::$handler),+),+),
+            servers((url = "/api/v1"))
+        )]
+        struct Description;
+    };
 }
 
-/// The routes that this host always answers itself.
-fn of_this_host() -> Routes {
-    OpenApiRouter::new()
-        .routes(routes!(state::state))
-        .routes(routes!(link::link))
-        .routes(routes!(mesh_hosts::link))
-        .routes(routes!(mesh_hosts::enrol))
-        .routes(routes!(lookup::search))
-        .routes(routes!(schedule::preview))
-        .routes(routes!(history::commits))
-        .routes(routes!(history::all_sent_files))
-        .routes(routes!(history::activity))
-        .routes(routes!(fibers::composite))
-        .routes(routes!(desktop::attach))
+// A route's path and method are those of its `utoipa::path`.
+groups! {
+    /// The routes that answer while the stores are still being read.
+    from_boot: [
+        version::version,
+        stream::stream,
+        history::sessions,
+        peers::peers,
+        messages::message,
+        messages::message_with_files,
+        tree::kill_actor,
+    ]
+
+    /// The routes that this host always answers itself.
+    of_this_host: [
+        state::state,
+        link::link,
+        mesh_hosts::link,
+        mesh_hosts::enrol,
+        lookup::search,
+        schedule::preview,
+        history::commits,
+        history::all_sent_files,
+        history::activity,
+        fibers::composite,
+        desktop::attach,
+    ]
+
+    workers_files: [files::file, files::file_info]
+
+    /// The routes that go to the host that `origin` names, and stay here if it is unknown.
+    ///
+    /// Each is about a fiber or a file that is here already, and refuses one that another host owns.
+    of_owner: [
+        workers::transition,
+        moves::stack,
+        moves::undo,
+        workers::dispatch,
+        workers::kill,
+        verbs::lifecycle,
+        capture::claim,
+        deliver::deliver,
+        messaging::of_fiber,
+        content::edit,
+        content::nest,
+        history::sent_files,
+        history::runs,
+        panel::text,
+        panel::revise,
+        panel::relatives,
+        panel::commits,
+        panel::patch,
+        panel::dialogue,
+        review::diff,
+        review::review,
+        review::comment,
+        review::request_changes,
+        worktrees::work,
+        worktrees::bundle,
+        terminal::terminal,
+        threads::output,
+        threads::thread,
+        threads::thread_stream,
+        threads::reply,
+        threads::approve,
+        threads::interrupt,
+    ]
+
+    /// The routes that go to the host that `origin` names, and refuse one that is unknown.
+    of_host: [
+        capture::capture,
+        content::create,
+        desktop::resume,
+        workers::release,
+        remotes::reset,
+        fibers::fibers,
+        hosts::hosts,
+        mesh_hosts::hosts,
+        mesh_hosts::trace,
+        mesh_hosts::reconcile,
+        mesh_hosts::invite,
+        mesh_hosts::join,
+        mesh_hosts::revoke,
+        mesh_hosts::leave,
+        mesh_hosts::move_home,
+        timeline::timeline,
+        overnight::plan,
+        overnight::usage,
+        overnight::digest,
+        overnight::limits,
+        messaging::status,
+        messaging::pause,
+        messaging::agents,
+        messaging::rooms,
+        messaging::create_room,
+        messaging::claims,
+        messaging::release_claim,
+        messaging::findings,
+        messaging::records,
+        messaging::send,
+        messaging::mark_seen,
+        messaging::requeue,
+        settings::files,
+        settings::read_file,
+        settings::agents,
+        connectors::list_connectors,
+        connectors::reload_connectors,
+        connectors::pause_connector,
+        connectors::connector_deliveries,
+        connectors::retry_reply,
+        worktrees::worktrees,
+        worktrees::clean,
+        worktrees::project,
+    ]
+
+    /// The same, for callers on this host alone, whichever host they name.
+    of_host_for_local_callers: [
+        overnight::set_limits,
+        settings::write_file,
+        settings::set_effort,
+        dirs::set_stores,
+        dirs::set_projects,
+        worktrees::set_project,
+        remotes::edit_remote,
+        remotes::tunnels,
+        desktop::choose_folder,
+    ]
+
+    /// The routes that go to the host that ran a session.
+    of_session: [
+        transcripts::transcript,
+        transcripts::raw_transcript,
+        transcripts::links,
+    ]
+
+    histories: [
+        history::sessions_composite,
+        history::commits_composite,
+        history::sent_files_composite,
+        history::activity_composite,
+    ]
+
+    trees: [tree::tree]
+
+    states: [state::state_composite]
+
+    store_lists: [dirs::stores]
 }
 
-fn workers_files() -> Routes {
-    OpenApiRouter::new()
-        .routes(routes!(files::file))
-        .routes(routes!(files::file_info))
+fn filter(methods: &[HttpMethod]) -> MethodFilter {
+    match methods {
+        [HttpMethod::Get] => MethodFilter::GET,
+        [HttpMethod::Post] => MethodFilter::POST,
+        _ => unreachable!("every route is one GET or one POST"),
+    }
 }
 
-/// The routes that go to the host that `origin` names, and stay here if it is unknown.
-///
-/// Each is about a fiber or a file that is here already, and refuses one that another host owns.
-fn of_owner() -> Routes {
-    OpenApiRouter::new()
-        .routes(routes!(workers::transition))
-        .routes(routes!(moves::stack))
-        .routes(routes!(moves::undo))
-        .routes(routes!(workers::dispatch))
-        .routes(routes!(workers::kill))
-        .routes(routes!(verbs::lifecycle))
-        .routes(routes!(capture::claim))
-        .routes(routes!(deliver::deliver))
-        .routes(routes!(messaging::of_fiber))
-        .routes(routes!(content::edit))
-        .routes(routes!(content::nest))
-        .routes(routes!(history::sent_files))
-        .routes(routes!(history::runs))
-        .routes(routes!(panel::text))
-        .routes(routes!(panel::revise))
-        .routes(routes!(panel::relatives))
-        .routes(routes!(panel::commits))
-        .routes(routes!(panel::patch))
-        .routes(routes!(panel::dialogue))
-        .routes(routes!(review::diff))
-        .routes(routes!(review::review))
-        .routes(routes!(review::comment))
-        .routes(routes!(review::request_changes))
-        .routes(routes!(worktrees::work))
-        .routes(routes!(worktrees::bundle))
-        .routes(routes!(terminal::terminal))
-        .routes(routes!(threads::output))
-        .routes(routes!(threads::thread))
-        .routes(routes!(threads::thread_stream))
-        .routes(routes!(threads::reply))
-        .routes(routes!(threads::approve))
-        .routes(routes!(threads::interrupt))
-}
-
-/// The routes that go to the host that `origin` names, and refuse one that is unknown.
-fn of_host() -> Routes {
-    OpenApiRouter::new()
-        .routes(routes!(capture::capture))
-        .routes(routes!(content::create))
-        .routes(routes!(desktop::resume))
-        .routes(routes!(workers::release))
-        .routes(routes!(remotes::reset))
-        .routes(routes!(fibers::fibers))
-        .routes(routes!(hosts::hosts))
-        .routes(routes!(mesh_hosts::hosts))
-        .routes(routes!(mesh_hosts::trace))
-        .routes(routes!(mesh_hosts::reconcile))
-        .routes(routes!(mesh_hosts::invite))
-        .routes(routes!(mesh_hosts::join))
-        .routes(routes!(mesh_hosts::revoke))
-        .routes(routes!(mesh_hosts::leave))
-        .routes(routes!(mesh_hosts::move_home))
-        .routes(routes!(timeline::timeline))
-        .routes(routes!(overnight::plan))
-        .routes(routes!(overnight::usage))
-        .routes(routes!(overnight::digest))
-        .routes(routes!(overnight::limits))
-        .routes(routes!(messaging::status))
-        .routes(routes!(messaging::pause))
-        .routes(routes!(messaging::agents))
-        .routes(routes!(messaging::rooms, messaging::create_room))
-        .routes(routes!(messaging::claims))
-        .routes(routes!(messaging::release_claim))
-        .routes(routes!(messaging::findings))
-        .routes(routes!(messaging::records, messaging::send))
-        .routes(routes!(messaging::mark_seen))
-        .routes(routes!(messaging::requeue))
-        .routes(routes!(settings::files))
-        .routes(routes!(settings::read_file))
-        .routes(routes!(settings::agents))
-        .routes(routes!(connectors::list_connectors))
-        .routes(routes!(connectors::reload_connectors))
-        .routes(routes!(connectors::pause_connector))
-        .routes(routes!(connectors::connector_deliveries))
-        .routes(routes!(connectors::retry_reply))
-        .routes(routes!(worktrees::worktrees))
-        .routes(routes!(worktrees::clean))
-        .routes(routes!(worktrees::project))
-}
-
-/// The same, for callers on this host alone, whichever host they name.
-fn of_host_for_local_callers() -> Routes {
-    OpenApiRouter::new()
-        .routes(routes!(overnight::set_limits))
-        .routes(routes!(settings::write_file))
-        .routes(routes!(settings::set_effort))
-        .routes(routes!(dirs::set_stores))
-        .routes(routes!(dirs::set_projects))
-        .routes(routes!(worktrees::set_project))
-        .routes(routes!(remotes::edit_remote))
-        .routes(routes!(remotes::tunnels))
-        .routes(routes!(desktop::choose_folder))
-}
-
-/// The routes that go to the host that ran a session.
-fn of_session() -> Routes {
-    OpenApiRouter::new()
-        .routes(routes!(transcripts::transcript))
-        .routes(routes!(transcripts::raw_transcript))
-        .routes(routes!(transcripts::links))
-}
-
-fn histories() -> Routes {
-    OpenApiRouter::new()
-        .routes(routes!(history::sessions_composite))
-        .routes(routes!(history::commits_composite))
-        .routes(routes!(history::sent_files_composite))
-        .routes(routes!(history::activity_composite))
-}
-
-fn trees() -> Routes {
-    OpenApiRouter::new().routes(routes!(tree::tree))
-}
-
-fn states() -> Routes {
-    OpenApiRouter::new().routes(routes!(state::state_composite))
-}
-
-fn store_lists() -> Routes {
-    OpenApiRouter::new().routes(routes!(dirs::stores))
-}
-
-/// The OpenAPI description that `/api/v1/openapi.json` serves.
+/// The OpenAPI description, from which a test writes `openapi.json`.
 pub fn openapi() -> utoipa::openapi::OpenApi {
-    let groups = [
-        from_boot,
-        of_this_host,
-        workers_files,
-        of_owner,
-        of_host,
-        of_host_for_local_callers,
-        of_session,
-        histories,
-        states,
-        trees,
-        store_lists,
-    ];
-    let description = OpenApiRouter::with_openapi(Description::openapi());
-    let all = groups
-        .iter()
-        .fold(description, |all, group| all.merge(group()));
-    all.into_openapi()
+    let mut description = Description::openapi();
+    // utoipa tags each route with the name of its module, which means nothing to a caller.
+    for item in description.paths.paths.values_mut() {
+        for operation in item.get.iter_mut().chain(&mut item.post) {
+            operation.tags = None;
+        }
+    }
+    description
 }
 
 pub(crate) fn router(api: Arc<Api>) -> Router {
     // Each layer is a function of a type of its own.
     macro_rules! through {
         ($routes:expr, $layer:expr) => {
-            Router::from($routes).route_layer(from_fn_with_state(api.clone(), $layer))
+            $routes.route_layer(from_fn_with_state(api.clone(), $layer))
         };
     }
     let one_fiber = Router::new().route("/fibers/{*id}", get(lookup::fiber));
@@ -273,7 +279,7 @@ pub(crate) fn router(api: Arc<Api>) -> Router {
     let routes = through!(once_ready, require_ready)
         .merge(from_boot())
         .merge(through!(trees(), origin::for_host))
-        .route("/openapi.json", get(async || Json(openapi())));
+        .route("/openapi.json", get(description));
     Router::new()
         .nest(PREFIX, routes)
         .route("/metrics", get(metrics::serve))
@@ -282,6 +288,10 @@ pub(crate) fn router(api: Arc<Api>) -> Router {
         .layer(DefaultBodyLimit::max(BODY_LIMIT))
         .layer(from_fn_with_state(api.clone(), guard::guard))
         .with_state(api)
+}
+
+async fn description() -> impl IntoResponse {
+    ([(CONTENT_TYPE, "application/json")], DESCRIPTION)
 }
 
 async fn in_sandbox(State(api): Shared, request: Request, next: Next) -> Response {

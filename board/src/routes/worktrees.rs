@@ -3,7 +3,7 @@
 use axum::Json;
 use axum::extract::State;
 use axum::response::{IntoResponse, Response};
-use config::Project;
+use config::WorktreeSettings;
 use dispatch::{Error, Site, Work, WorktreeRow};
 use serde::{Deserialize, Serialize};
 use tokio_util::io::ReaderStream;
@@ -53,13 +53,13 @@ pub(super) struct ProjectSettings {
     /// Any directory of the repository. In an answer, its top.
     dir: String,
     #[schema(value_type = ProjectSchema)]
-    settings: Project,
+    settings: WorktreeSettings,
 }
 
-/// Describes `config::Project`.
+/// How a repository's worktrees are set up, checked and merged.
 #[derive(ToSchema)]
 #[schema(as = Project)]
-#[expect(dead_code, reason = "only described")]
+#[expect(dead_code, reason = "it describes `WorktreeSettings`")]
 struct ProjectSchema {
     /// Run in each new worktree.
     setup: Option<String>,
@@ -76,16 +76,16 @@ struct ProjectSchema {
 async fn on_project(
     api: &Api,
     dir: String,
-    new: Option<Project>,
+    new: Option<WorktreeSettings>,
 ) -> Result<Json<ProjectSettings>, ApiError> {
     let work = move |site: &Site, _: &_| {
         let env = &site.settings().env;
         let top = site.repository(&dispatch::resolve_project_dir(env, &dir)?)?;
         let settings = match new {
-            Some(new) => Project::update(env, &top, |old| {
+            Some(new) => WorktreeSettings::update(env, &top, |old| {
                 new.refuse_new_shell_syntax(old).map(|()| *old = new)
             })?,
-            None => Project::load(env, &top)?,
+            None => WorktreeSettings::load(env, &top)?,
         };
         Ok::<_, Error>(ProjectSettings {
             dir: top.display().to_string(),

@@ -43,11 +43,6 @@ pub(crate) fn own_path() -> Result<PathBuf> {
         .map_err(at("felt".as_ref()))
 }
 
-/// `text` as one word of a command for the user to paste.
-pub(crate) fn quoted(text: &str) -> String {
-    shlex::try_quote(text).map_or_else(|_| text.to_owned(), String::from)
-}
-
 /// Runs a command to its end. If it fails, the error has its own words.
 pub(crate) fn stdout_of(command: &mut Command) -> Result<String> {
     let program = command.get_program().display().to_string();

@@ -182,7 +182,7 @@ fn settings_that_cannot_be_meant_are_refused_and_never_ignored() {
         "make test"
     );
 
-    let file = config::Project::file(sandbox.env());
+    let file = config::WorktreeSettings::file(sandbox.env());
     sandbox.write(
         &file,
         &sandbox.read(&file).replace("\"check\"", "\"chekc\""),

@@ -3,7 +3,7 @@
 use std::path::{Path, PathBuf};
 use std::time::{Duration, Instant};
 
-use config::Project;
+use config::WorktreeSettings;
 use lifecycle::{Checkout, Kind, Merged, Stage, Task, Verb};
 use stores::Location;
 
@@ -58,7 +58,7 @@ impl Job<'_> {
         let repository = checkout.repository.clone();
         let (git, project) = (
             self.git(&repository),
-            Project::load(self.site.env(), &repository)?,
+            WorktreeSettings::load(self.site.env(), &repository)?,
         );
         let (target, tip) = (checkout.target.clone(), git.tip(&checkout.branch)?);
         let cut_off = checkout
@@ -177,7 +177,7 @@ impl Job<'_> {
     fn check(
         &self,
         checkout: &Checkout,
-        project: &Project,
+        project: &WorktreeSettings,
         commit: &str,
         scratch: &Path,
     ) -> Result<Option<String>, Error> {

@@ -10,7 +10,7 @@ use std::path::{Path, PathBuf};
 use std::process::Stdio;
 use std::time::{Duration, Instant};
 
-use config::Project;
+use config::WorktreeSettings;
 use fiber::fs::FileLock;
 use fiber::fs::create_private_dir;
 use lifecycle::{Checkout, Key, Stage, Worktree};
@@ -121,7 +121,7 @@ impl<'a> Job<'a> {
     pub(super) fn check_out(
         &self,
         checkout: &Checkout,
-        project: &Project,
+        project: &WorktreeSettings,
         path: &Path,
         how: &[&str],
     ) -> Result<(), Error> {
@@ -149,7 +149,7 @@ impl<'a> Job<'a> {
     /// Runs one of the project's commands in `dir`. Returns how it failed, if it did.
     pub(super) fn run_command(
         &self,
-        project: &Project,
+        project: &WorktreeSettings,
         command: Option<&str>,
         dir: &Path,
     ) -> Result<Option<String>, Error> {

@@ -3,7 +3,7 @@
 use std::collections::BTreeMap;
 use std::path::{Path, PathBuf};
 
-use config::Project;
+use config::WorktreeSettings;
 use fiber::Store;
 use jiff::{SignedDuration, Timestamp};
 use lifecycle::{Block, Checkout, Stage, Task};
@@ -30,7 +30,7 @@ impl Site {
         let dir = dir.canonicalize().map_err(Error::io("resolve", &dir))?;
         let repository = Git::new(self.env(), &dir).top()?;
         let (git, place) = (Git::new(self.env(), &repository), repository.display());
-        let Some(target) = Project::load(self.env(), &repository)?
+        let Some(target) = WorktreeSettings::load(self.env(), &repository)?
             .branch
             .or(git.branch()?)
         else {
@@ -148,7 +148,7 @@ impl Job<'_> {
         let (repository, path) = (checkout.repository.clone(), checkout.path.clone());
         let (git, project) = (
             self.git(&repository),
-            Project::load(self.site.env(), &repository)?,
+            WorktreeSettings::load(self.site.env(), &repository)?,
         );
         if git.commit(&head_of(&checkout.branch))?.is_none() {
             git.run(&["branch", "--no-track", &checkout.branch, &checkout.start])?;

@@ -3,11 +3,10 @@
 use std::collections::BTreeMap;
 use std::path::Path;
 
+use fiber::shell_word;
 use percent_encoding::percent_decode_str;
 use serde::Deserialize;
 use serde::de::IgnoredAny;
-
-use crate::system::quoted;
 
 pub(crate) struct CargoInstall {
     /// Empty for cargo's usual root.
@@ -37,7 +36,7 @@ impl CargoInstall {
         let packages: Vec<_> = record.installs.keys().filter_map(package).collect();
         let root_flag = match root.ends_with(".cargo") {
             true => String::new(),
-            false => format!(" --root {}", quoted(&root.to_string_lossy())),
+            false => format!(" --root {}", shell_word(&root.to_string_lossy())),
         };
         packages
             .iter()
@@ -53,12 +52,12 @@ impl CargoInstall {
             let origin = if let Some(path) = source.strip_prefix("path+file://") {
                 format!(
                     "--path {}",
-                    quoted(&percent_decode_str(path).decode_utf8_lossy())
+                    shell_word(&percent_decode_str(path).decode_utf8_lossy())
                 )
             } else if let Some(url) = source.strip_prefix("git+") {
                 format!(
                     "--git {} {name}",
-                    quoted(url.split(['?', '#']).next().unwrap_or(url))
+                    shell_word(url.split(['?', '#']).next().unwrap_or(url))
                 )
             } else {
                 name.clone()

@@ -2,11 +2,11 @@
 
 use std::path::PathBuf;
 
-use fiber::Result;
+use fiber::{Result, shell_word};
 
 use crate::plugin::{self, Harness, skills};
 use crate::release::CargoInstall;
-use crate::system::{own_path, quoted};
+use crate::system::own_path;
 use crate::{Context, warn};
 
 /// Remove the plugin from every coding agent, and say how to remove felt itself
@@ -28,7 +28,7 @@ pub(crate) fn run(_: Args, context: &mut Context) -> Result<()> {
 
 /// The command that deletes these programs, of which felt is the first.
 pub fn removal(programs: &[PathBuf]) -> String {
-    let paths = programs.iter().map(|it| quoted(&it.to_string_lossy()));
+    let paths = programs.iter().map(|it| shell_word(&it.to_string_lossy()));
     match programs.first().and_then(|felt| CargoInstall::of(felt)) {
         Some(cargo) => cargo.removal(programs.len() > 1),
         None => format!("rm {}", Vec::from_iter(paths).join(" ")),

@@ -1,5 +1,5 @@
 use anyhow::Result;
-use config::Project;
+use config::WorktreeSettings;
 use serde_json::json;
 
 use crate::context::Context;
@@ -42,8 +42,8 @@ struct Changes {
 }
 
 impl Changes {
-    fn over(self, old: Project) -> Project {
-        Project {
+    fn over(self, old: WorktreeSettings) -> WorktreeSettings {
+        WorktreeSettings {
             setup: self.setup.or(old.setup),
             copy: self.copy.unwrap_or(old.copy),
             check: self.check.or(old.check),
@@ -60,8 +60,8 @@ pub(crate) fn run(Args { dir, changes }: Args, context: &Context) -> Result<()> 
         .site()?
         .repository(&dispatch::resolve_project_dir(env, &dir)?)?;
     let project = match changes == Changes::default() {
-        true => Project::load(env, &top)?,
-        false => Project::update(env, &top, |project| {
+        true => WorktreeSettings::load(env, &top)?,
+        false => WorktreeSettings::update(env, &top, |project| {
             *project = changes.over(project.clone());
             Ok(())
         })?,

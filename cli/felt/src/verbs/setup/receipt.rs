@@ -2,13 +2,12 @@
 
 use std::path::Path;
 
-use fiber::Result;
+use fiber::{Result, shell_word};
 use serde::Serialize;
 use serde_json::json;
 
 use crate::Context;
 use crate::plugin::{CodexHooks, Harness, Plugin, skills};
-use crate::system::quoted;
 
 #[derive(Serialize)]
 struct Row {
@@ -35,7 +34,8 @@ pub(super) fn print(plugin: &Plugin, dir: &Path, context: &mut Context) {
         let is_current = is_copy_current && plugin.skills().all(|name| target.join(name).exists());
         Row {
             status: if is_current { "current" } else { "stale" },
-            repair: (!is_current).then(|| format!("felt setup skills --target {}", quoted(&place))),
+            repair: (!is_current)
+                .then(|| format!("felt setup skills --target {}", shell_word(&place))),
             place,
         }
     });

@@ -157,7 +157,7 @@ impl Scratch {
             let args: Vec<_> = ["-C", &place].into_iter().chain(words.split(' ')).collect();
             config::program::run(&self.env, "git", &args)?;
         }
-        config::Project::update(&self.env, &dir, |project| {
+        config::WorktreeSettings::update(&self.env, &dir, |project| {
             project.check = Some("sleep $DEMO_PAUSE; ./greet.sh world | grep world".to_owned());
             Ok(())
         })?;
