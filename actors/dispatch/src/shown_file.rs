@@ -7,7 +7,7 @@ use std::path::{Component, Path, PathBuf};
 use rustix::fs::{Mode, OFlags};
 use stores::Index;
 
-use crate::history::{Window, measure};
+use crate::history::measure;
 use crate::{Site, working_dir};
 
 #[derive(Debug, thiserror::Error)]
@@ -88,12 +88,8 @@ impl Site {
     fn as_sent<'a>(&self, real: &'a Path) -> Option<(PathBuf, &'a Path)> {
         let dir = real.parent()?;
         let name = visible_below(dir, real)?;
-        let is_it = |sent: &Path| {
-            sent.file_name() == real.file_name()
-                && sent.parent().and_then(real_path).as_deref() == Some(dir)
-        };
-        let sent = self.history().sent_files(Window::default());
-        let was_sent = sent.iter().any(|sent| is_it(sent.full_path.as_ref()));
+        let is_it = |sent: &Path| sent.parent().and_then(real_path).as_deref() == Some(dir);
+        let was_sent = self.history().was_sent(real, is_it);
         was_sent.then(|| (dir.to_owned(), name))
     }
 }

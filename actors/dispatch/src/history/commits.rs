@@ -10,9 +10,12 @@ use jiff::Timestamp;
 use serde::{Deserialize, Serialize};
 use utoipa::ToSchema;
 
-use super::{History, Window};
+use super::ledger::Named;
+use super::{History, Window, key_in};
 
 const RECENT_LINES: usize = 200;
+/// A commit is indexed under this much of its id, which is the least that git prints.
+const SHORT_ID: usize = 7;
 const GIT_TIMEOUT: Duration = Duration::from_secs(5);
 /// An older `HEAD` is someone else's: the command failed, or had nothing to commit.
 const FRESH_SECONDS: i64 = 600;
@@ -33,6 +36,19 @@ pub struct CommitRow {
     pub cwd: Option<String>,
 }
 
+impl Named for CommitRow {
+    fn names(&self) -> Vec<String> {
+        let tmux = self.tmux.as_deref();
+        let names = [
+            self.sha.get(..SHORT_ID),
+            self.session.as_deref(),
+            tmux,
+            tmux.and_then(key_in),
+        ];
+        names.into_iter().flatten().map(str::to_owned).collect()
+    }
+}
+
 impl History {
     pub fn commits(&self, window: Window) -> Vec<CommitRow> {
         let mut rows: Vec<CommitRow> = self.commit_ledger().rows(window, &[]);
@@ -44,7 +60,10 @@ impl History {
     /// The commits whose id begins with `prefix`, oldest first.
     pub fn commits_by_prefix(&self, prefix: &str) -> Vec<CommitRow> {
         let prefix = prefix.to_ascii_lowercase();
-        let mut rows: Vec<CommitRow> = self.commit_ledger().rows(Window::default(), &[&prefix]);
+        let mut rows: Vec<CommitRow> = match prefix.get(..SHORT_ID) {
+            Some(short) => self.commit_ledger().rows_named(&[short]),
+            None => self.commit_ledger().rows(Window::default(), &[&prefix]),
+        };
         rows.retain(|row| row.sha.starts_with(&prefix));
         rows
     }

@@ -5,6 +5,7 @@ use std::io::{self, Write};
 use std::ops::ControlFlow::{self, Break, Continue};
 use std::os::unix::fs::{FileExt, MetadataExt, OpenOptionsExt};
 use std::path::{Path, PathBuf};
+use std::sync::LazyLock;
 use std::time::Duration;
 
 use fiber::format::Format;
@@ -13,6 +14,8 @@ use harness::lines_backwards;
 use memchr::memmem::Finder;
 use serde::Serialize;
 use serde::de::DeserializeOwned;
+
+use super::names::{line_at, line_starts};
 
 const LOCK_TIMEOUT: Duration = Duration::from_secs(2);
 /// Lines are in order of time but for changes of the clock, so a search goes this far past its window.
@@ -25,8 +28,24 @@ pub struct Window {
     pub until: Option<i64>,
 }
 
+impl Window {
+    pub(super) fn contains(self, at: i64) -> bool {
+        self.since.is_none_or(|since| since <= at) && self.until.is_none_or(|until| at <= until)
+    }
+}
+
+/// The rows of a ledger that can be found by name. A ledger has one index, and so one such type.
+pub(super) trait Named: DeserializeOwned {
+    /// If any are given, a line with none of them has no names, and need not be parsed.
+    const WORDS: &[&str] = &[];
+
+    fn names(&self) -> Vec<String>;
+}
+
 pub(super) struct Ledger {
     path: PathBuf,
+    /// What the paths of its files' indexes begin with.
+    index: PathBuf,
     /// The key of a line's time.
     time_key: &'static str,
     limit: u64,
@@ -34,9 +53,10 @@ pub(super) struct Ledger {
 }
 
 impl Ledger {
-    pub(super) fn new(path: &Path, time_key: &'static str, limit: u64) -> Self {
+    pub(super) fn new(path: &Path, index: PathBuf, time_key: &'static str, limit: u64) -> Self {
         Self {
             path: path.to_owned(),
+            index,
             time_key,
             limit,
             format: None,
@@ -107,14 +127,51 @@ impl Ledger {
         file.write_all(&bytes)
     }
 
-    fn lines<T>(&self, mut visit: impl FnMut(&[u8]) -> ControlFlow<T>) -> Option<T> {
+    /// Newest first.
+    fn files(&self) -> Vec<File> {
         let files = [File::open(&self.path), File::open(self.sibling("1"))];
         let mut files: Vec<_> = files.into_iter().flatten().collect();
         // A rotation between the two opens gives the same file twice.
         files.dedup_by_key(|file| file.metadata().ok().map(|file| file.ino()));
         files
-            .iter()
-            .find_map(|file| lines_backwards(file, &mut visit))
+    }
+
+    fn lines<T>(&self, mut visit: impl FnMut(&[u8]) -> ControlFlow<T>) -> Option<T> {
+        (self.files().iter()).find_map(|file| lines_backwards(file, &mut visit))
+    }
+
+    /// Makes a row of a line that contains any of `words`, unless the line is bad or too new.
+    fn parser<R: DeserializeOwned>(&self, words: &[&str]) -> impl Fn(&[u8]) -> Option<R> {
+        static VERSION_KEY: LazyLock<Finder<'_>> = LazyLock::new(|| Finder::new("{\"version\":"));
+        let words: Vec<_> = words.iter().map(Finder::new).collect();
+        move |line| {
+            let version = || number_after(&VERSION_KEY, line).unwrap_or_default();
+            let is_readable = |format: Format| format.check(version().unsigned_abs()).is_ok();
+            let is_wanted = words.is_empty() || words.iter().any(|word| word.find(line).is_some());
+            (is_wanted && self.format.is_none_or(is_readable))
+                .then(|| serde_json::from_slice(line).ok())?
+        }
+    }
+
+    /// At least the rows that have one of `names`, newest first. Each is read when it is asked for.
+    pub(super) fn named<R: Named>(&self, names: &[&str]) -> impl Iterator<Item = R> {
+        let rows_in = move |(age, file): (usize, File)| {
+            let parse = self.parser::<R>(R::WORDS);
+            let names_in = |line: &[u8]| parse(line).map(|row| row.names()).unwrap_or_default();
+            let index = self.index.with_extension(format!("{age}.index"));
+            let starts = line_starts(&file, &index, names_in, names).into_iter();
+            starts
+                .rev()
+                .filter_map(move |start| parse(&line_at(&file, start).ok()?))
+        };
+        self.files().into_iter().enumerate().flat_map(rows_in)
+    }
+
+    /// The same, oldest first.
+    pub(super) fn rows_named<R: Named>(&self, names: &[&str]) -> Vec<R> {
+        let mut rows: Vec<_> = self.named(names).collect();
+        rows.reverse();
+        rows
     }
 
     /// Visits, newest first, the rows in a window that contain any of `words`. Bad lines are skipped.
@@ -128,12 +185,7 @@ impl Ledger {
     ) -> Option<T> {
         let time_key = format!("\"{}\":", self.time_key);
         let time_key = Finder::new(&time_key);
-        let words: Vec<_> = words.iter().map(Finder::new).collect();
-        let version_key = Finder::new("{\"version\":");
-        let is_readable = |line: &[u8]| {
-            let version = || number_after(&version_key, line).unwrap_or_default();
-            (self.format).is_none_or(|format| format.check(version().unsigned_abs()).is_ok())
-        };
+        let parse = self.parser(words);
         let mut too_old = 0;
         let found = self.lines(|line| {
             if window.since.or(window.until).is_some() {
@@ -152,11 +204,7 @@ impl Ledger {
                     return Continue(());
                 }
             }
-            let is_wanted = words.is_empty() || words.iter().any(|word| word.find(line).is_some());
-            match (is_wanted && is_readable(line)).then(|| serde_json::from_slice(line)) {
-                Some(Ok(row)) => visit(row).map_break(Some),
-                _ => Continue(()),
-            }
+            parse(line).map_or(Continue(()), |row| visit(row).map_break(Some))
         });
         found.flatten()
     }
@@ -170,21 +218,6 @@ impl Ledger {
         });
         rows.reverse();
         rows
-    }
-
-    /// The newest row that contains `word` and passes the test.
-    pub(super) fn newest<R: DeserializeOwned>(
-        &self,
-        word: &str,
-        is_it: impl Fn(&R) -> bool,
-    ) -> Option<R> {
-        self.search(Window::default(), &[word], |row| {
-            if is_it(&row) {
-                Break(row)
-            } else {
-                Continue(())
-            }
-        })
     }
 }
 

@@ -5,7 +5,7 @@ use std::io;
 
 use config::program;
 use harness::Dialogue;
-use lifecycle::Task;
+use lifecycle::{SESSION_SUFFIX, Task};
 
 use super::{CommitRow, History, Window};
 
@@ -25,7 +25,11 @@ impl History {
     pub fn commits_of(&self, task: &Task) -> Vec<CommitRow> {
         let sessions = self.sessions(Window::default(), Some(&task.key));
         let sessions: HashSet<_> = sessions.into_iter().map(|row| row.session).collect();
-        let mut rows = self.commits(Window::default());
+        let by_leaf = format!("{}{SESSION_SUFFIX}", task.leaf());
+        let names = (sessions.iter().map(String::as_str)).chain([task.key.as_str(), &by_leaf]);
+        let mut rows: Vec<CommitRow> = self.commit_ledger().rows_named(&Vec::from_iter(names));
+        rows.retain(|row| !row.sha.is_empty());
+        rows.sort_by_key(|row| row.at);
         rows.retain(|row| {
             row.session.as_ref().is_some_and(|id| sessions.contains(id))
                 || row

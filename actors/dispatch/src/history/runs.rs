@@ -13,6 +13,7 @@ use serde::{Deserialize, Serialize};
 use serde_json::{Map, Value};
 use utoipa::ToSchema;
 
+use super::ledger::Named;
 use super::{History, Window};
 use crate::run_dir::RunDir;
 
@@ -77,27 +78,43 @@ pub struct RunRow {
     pub worked_ms: Option<i64>,
 }
 
+impl Named for SessionRow {
+    fn names(&self) -> Vec<String> {
+        self.uid.iter().chain([&self.session]).cloned().collect()
+    }
+}
+
+impl Named for RunRow {
+    fn names(&self) -> Vec<String> {
+        vec![self.uid.clone()]
+    }
+}
+
 impl History {
     /// The session ledger, oldest first: all of it, or one fiber's.
     pub fn sessions(&self, window: Window, key: Option<&Key>) -> Vec<SessionRow> {
         let uid = key.map(Key::as_str);
-        let mut rows: Vec<SessionRow> = self.session_ledger().rows(window, uid.as_slice());
-        rows.retain(|row| uid.is_none() || row.uid.as_deref() == uid);
+        let mut rows: Vec<SessionRow> = match uid {
+            Some(uid) => self.session_ledger().rows_named(&[uid]),
+            None => self.session_ledger().rows(window, &[]),
+        };
+        rows.retain(|row| uid.is_none() || row.uid.as_deref() == uid && window.contains(row.at));
         rows.sort_by_key(|row| row.at);
         rows
     }
 
     /// The newest row about a session.
     pub fn session(&self, id: &str) -> Option<SessionRow> {
-        self.session_ledger()
-            .newest(id, |row: &SessionRow| row.session == id)
+        (self.session_ledger().named(&[id])).find(|row: &SessionRow| row.session == id)
     }
 
     /// The runs that ended in a window, oldest first: all of them, or one task's.
     pub fn runs(&self, window: Window, key: Option<&Key>) -> Vec<RunRow> {
-        let uid = key.map(Key::as_str);
-        let mut rows: Vec<RunRow> = self.run_ledger().rows(window, uid.as_slice());
-        rows.retain(|row| uid.is_none_or(|uid| row.uid == uid));
+        let Some(uid) = key.map(Key::as_str) else {
+            return self.run_ledger().rows(window, &[]);
+        };
+        let mut rows: Vec<RunRow> = self.run_ledger().rows_named(&[uid]);
+        rows.retain(|row| row.uid == uid && window.contains(row.ended_at));
         rows
     }
 
