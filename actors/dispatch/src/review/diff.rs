@@ -76,6 +76,8 @@ impl Site {
     /// What accepting a worktree would bring in that nobody has accepted yet, or else the task's commits.
     pub fn diff(&self, task: &Task) -> Result<Diff, Error> {
         let mut diff = Diff::default();
+        // `diff-tree` would load the index, which lists every file of the repository.
+        let no_index = self.paths.data_dir.join("no-index");
         if let Some(checkout) = self
             .records
             .read(&task.key)?
@@ -85,12 +87,17 @@ impl Site {
             let git = Git::new(self.env(), &checkout.repository);
             let (onto, tip) = ends(git, &checkout)?;
             let base = git.foundation(&onto, &tip, &checkout.reviewed)?;
-            diff.add(git, [&base, &tip], &checkout.stores, None)?;
+            diff.add(
+                git.on_index(&no_index),
+                [&base, &tip],
+                &checkout.stores,
+                None,
+            )?;
             diff.uncommitted = self.uncommitted(&checkout)?;
             return Ok(diff);
         }
         for row in self.records.history.commits_of(task) {
-            let git = Git::new(self.env(), Path::new(&row.repo));
+            let git = Git::new(self.env(), Path::new(&row.repo)).on_index(&no_index);
             // It may have been rewritten, or its repository removed.
             let Ok(Some(commit)) = git.commit(&row.sha) else {
                 continue;

@@ -63,6 +63,12 @@ impl<'a> Git<'a> {
         }
     }
 
+    /// With another index than the repository's. One that does not exist is empty.
+    pub(crate) fn on_index(self, index: &'a Path) -> Self {
+        let index = Some(index);
+        Self { index, ..self }
+    }
+
     /// For commits that go on a branch. `commit-tree` does not heed `commit.gpgSign` by itself.
     pub(super) fn signing_as_configured(self) -> Result<Self, Error> {
         let setting = self.ask(&["config", "--type=bool", "commit.gpgSign"])?;
@@ -172,10 +178,7 @@ impl<'a> Git<'a> {
     ) -> Result<T, Error> {
         let scratch = tempfile::tempdir().map_err(Error::io("write in", &std::env::temp_dir()))?;
         let index = scratch.path().join("index");
-        let git = Git {
-            index: Some(&index),
-            ..self
-        };
+        let git = self.on_index(&index);
         git.run(&["read-tree", commit])?;
         work(git)
     }
