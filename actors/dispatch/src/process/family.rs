@@ -136,11 +136,16 @@ impl Family<'_> {
             }
         } else {
             let mark = format!("{RUN_VARIABLE}={}", self.token);
+            // Environments are slow to read, and none older than the worker has its token.
+            let ticks = |started: &str| started.parse::<u64>().ok();
+            let since = leader.and_then(|leader| ticks(&leader.started));
             let (mut found, mut rest) = (Vec::new(), Vec::new());
             for running in processes.all()? {
                 let is_member = on_terminal(running.pid)
                     || (self.members).contains(&(running.pid, running.started.clone()))
-                    || processes == Processes::Procfs && has_variable(running.pid, &mark)?;
+                    || processes == Processes::Procfs
+                        && ticks(&running.started) >= since
+                        && has_variable(running.pid, &mark)?;
                 if is_member { &mut found } else { &mut rest }.push(running);
             }
             while let Some(member) = found.pop() {

@@ -2,7 +2,7 @@
 
 mod family;
 
-use std::io;
+use std::io::{self, Read};
 use std::path::Path;
 use std::process::Command;
 
@@ -106,7 +106,15 @@ impl Processes {
 
 /// Nothing, for a process that has gone or is another user's.
 fn read_part(pid: i32, name: &str) -> io::Result<Vec<u8>> {
-    unless_short(std::fs::read(format!("/proc/{pid}/{name}")))
+    unless_short(read_whole(pid, name))
+}
+
+/// These files have no length, so `fs::read` would begin with a few bytes at a time.
+fn read_whole(pid: i32, name: &str) -> io::Result<Vec<u8>> {
+    let mut bytes = Vec::with_capacity(4096);
+    let file = std::fs::File::open(format!("/proc/{pid}/{name}"))?;
+    file.take(u64::MAX).read_to_end(&mut bytes)?;
+    Ok(bytes)
 }
 
 /// A want of descriptors must not pass for a process that is not ours.
@@ -118,7 +126,7 @@ fn unless_short<T: Default>(read: io::Result<T>) -> io::Result<T> {
 }
 
 fn read_stat(pid: i32) -> io::Result<Option<Running>> {
-    let stat = match std::fs::read(format!("/proc/{pid}/stat")) {
+    let stat = match read_whole(pid, "stat") {
         Err(error)
             if error.kind() == io::ErrorKind::NotFound
                 || error.raw_os_error() == Some(nix::Error::ESRCH as i32) =>
