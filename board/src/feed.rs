@@ -160,9 +160,9 @@ impl Feed {
     }
 
     pub(crate) fn row_at(&self, path: &std::path::Path) -> Option<serde_json::Value> {
-        let row = self
-            .rows
-            .iter()
+        let id = feed_id(&self.overview.index.entry_at(path)?.fiber);
+        let from_id = self.rows[self.rows.partition_point(|row| row.id < id)..].iter();
+        let row = (from_id.take_while(|row| row.id == id))
             .find(|row| row.card.task().path.as_os_str() == path)?;
         serde_json::from_str(row.json.get()).ok()
     }

@@ -184,6 +184,12 @@ impl Control {
         self.await_pass(key).await;
     }
 
+    /// The same, after a move.
+    pub async fn follow_move(&self, moved: &fiber::Moved) {
+        self.0.stores.refresh_all(&moved.touched).await;
+        self.await_pass(None).await;
+    }
+
     /// Returns once the settings files, as they are now, are in force.
     pub async fn reload_settings(&self) -> Result<(), Error> {
         let settings = self.0.settings.clone();

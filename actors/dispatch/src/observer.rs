@@ -1,15 +1,17 @@
 //! Gathering a [`World`] from the index, the records, the process table and git.
 
 use std::collections::{BTreeSet, HashMap};
+use std::path::{Path, PathBuf};
 use std::sync::Arc;
 
 use jiff::tz::TimeZone;
 use jiff::{Timestamp, ZonedDateTime};
-use lifecycle::{Activity, Key, Record, Refusal, RefusalCode, Worker, World, plan};
+use lifecycle::{Activity, Key, Reason, Record, Refusal, RefusalCode, Worker, World, plan};
 use stores::Index;
 
+use crate::records::is_busy;
 use crate::tally::Tallies;
-use crate::{Error, Overview, SeenPane, Site, Tmux, heartbeat};
+use crate::{Card, Error, Overview, SeenPane, Site, Tmux, heartbeat};
 
 /// The records as last read, so that a pass need not read them all.
 #[derive(Default)]
@@ -62,6 +64,12 @@ impl Observer {
             .filter(|key| is_unknown(key));
         let keys: Vec<_> = unknown.chain(&self.unread).cloned().collect();
         keys.into_iter().for_each(|key| self.read(site, key));
+    }
+
+    /// With those that could not be read, as they may be.
+    pub(crate) fn busy_keys(&self) -> impl Iterator<Item = &Key> {
+        let busy = self.records.iter().filter(|(_, record)| is_busy(record));
+        busy.map(|(key, _)| key).chain(self.damaged.keys())
     }
 
     pub(crate) fn has_unread(&self) -> bool {
@@ -170,18 +178,53 @@ impl Site {
     pub fn survey(&self, index: Index) -> Result<Overview, Error> {
         let mut observer = Observer::default();
         observer.read_all(self)?;
+        Ok(self.overview_of(observer, index))
+    }
+
+    /// The same, but blind to the records of other tasks that have no run. Its workers are all there are.
+    pub fn survey_workers(&self, index: Index) -> Result<Overview, Error> {
+        let mut observer = Observer::default();
+        let listed = index.entries().iter().map(|entry| entry.task.key.clone());
+        for key in self.records.busy_keys()?.into_iter().chain(listed) {
+            observer.read(self, key);
+        }
+        Ok(self.overview_of(observer, index))
+    }
+
+    /// A survey that is true of the task at `path`. The rest of `stores` is read only if it could matter.
+    pub fn survey_one(&self, stores: &[PathBuf], path: &Path) -> Result<Overview, Error> {
+        let alone = self.survey_workers(Index::read_files(stores, &[path]))?;
+        match (alone.card_at(path)).is_some_and(|card| self.stands_alone(card)) {
+            true => Ok(alone),
+            false => self.survey(Index::read(stores)),
+        }
+    }
+
+    /// Other tasks bear on one that waits to start, through the slots, the limits and a shared uid.
+    fn stands_alone(&self, card: &Card) -> bool {
+        let task = card.task();
+        let is_settled = match &card.worker {
+            Some(worker) => {
+                (&worker.key, &worker.run.path) == (&task.key, &task.path)
+                    && self.settings.host.limits.daily_budget.is_unlimited()
+            }
+            None => {
+                let is_at_rest =
+                    matches!(card.reason, Reason::Closed | Reason::Draft | Reason::Parked);
+                is_at_rest && !task.is_armed()
+            }
+        };
+        is_settled && task.prerequisites().is_empty()
+    }
+
+    fn overview_of(&self, mut observer: Observer, index: Index) -> Overview {
         observer.read_the_rest(self, &index);
         observer.note_panes(Tmux::new(self.env()).worker_panes().unwrap_or_default());
         let mut world = observer.world(self, &index, &Tallies::default(), |_| Activity::default());
         self.read_activities(&mut world);
         world.quarantine = heartbeat::read(&self.paths).and_then(|beat| beat.quarantine);
         let now = Timestamp::now();
-        Ok(Overview::new(
-            self.settings.clone(),
-            Arc::new(index),
-            &world,
-            plan(&world, now),
-            now,
-        ))
+        let (settings, plan) = (self.settings.clone(), plan(&world, now));
+        Overview::new(settings, Arc::new(index), &world, plan, now)
     }
 }

@@ -2,8 +2,13 @@
 //!
 //! The daemon and the CLI both write them. Whoever starts or ends a worker holds its record's lock
 //! throughout, and takes the fiber's lock only after it.
+//!
+//! A record that holds a run or a worktree also has an empty file in `busy/`, made before it is
+//! written and removed after. So a listing of those need not read the rest. Nothing that starts,
+//! stops or deletes goes by these marks.
 
 use std::io;
+use std::os::unix::fs::OpenOptionsExt;
 use std::path::{Path, PathBuf};
 use std::time::Duration;
 
@@ -18,6 +23,20 @@ use crate::history::History;
 const FORMAT: Format = Format(1);
 /// Longer than any one launch or stop.
 const LOCK_TIMEOUT: Duration = Duration::from_secs(25);
+const MARKS: &str = "busy";
+/// Among the marks, once a daemon has seen to it that none is missing.
+const ALL_MARKED: &str = "all-marked";
+
+pub(crate) fn is_busy(record: &Record) -> bool {
+    record.run.is_some() || record.checkout().is_some()
+}
+
+fn put_mark(path: &Path) -> io::Result<()> {
+    path.parent().map_or(Ok(()), create_private_dir)?;
+    let mut options = std::fs::OpenOptions::new();
+    options.append(true).create(true).mode(0o600);
+    options.open(path).map(drop)
+}
 
 #[derive(Clone, Debug)]
 pub(crate) struct Records {
@@ -67,17 +86,40 @@ impl Records {
     }
 
     pub(crate) fn keys(&self) -> Result<Vec<Key>, Error> {
-        match std::fs::read_dir(&self.dir) {
+        Self::keys_in(&self.dir, Self::key_of)
+    }
+
+    /// At least the keys of the records that are [busy](is_busy).
+    pub(crate) fn busy_keys(&self) -> Result<Vec<Key>, Error> {
+        let marks = self.dir.join(MARKS);
+        match marks.join(ALL_MARKED).exists() {
+            true => Self::keys_in(&marks, |mark| {
+                mark.file_name()?.to_str()?.to_owned().try_into().ok()
+            }),
+            false => self.keys(),
+        }
+    }
+
+    /// Puts back the marks that a power cut or a copy has lost. `busy` must leave none out.
+    pub(crate) fn mark_all<'a>(&self, mut busy: impl Iterator<Item = &'a Key>) -> io::Result<()> {
+        busy.try_for_each(|key| put_mark(&self.mark(key)))?;
+        put_mark(&self.dir.join(MARKS).join(ALL_MARKED))
+    }
+
+    fn mark(&self, key: &Key) -> PathBuf {
+        self.dir.join(MARKS).join(key.as_str())
+    }
+
+    fn keys_in(dir: &Path, key_of: fn(&Path) -> Option<Key>) -> Result<Vec<Key>, Error> {
+        match std::fs::read_dir(dir) {
             Err(error) if error.kind() == io::ErrorKind::NotFound => Ok(Vec::new()),
             entries => entries
                 .and_then(|entries| {
                     entries
-                        .filter_map(|entry| {
-                            entry.map(|entry| Self::key_of(&entry.path())).transpose()
-                        })
+                        .filter_map(|entry| entry.map(|entry| key_of(&entry.path())).transpose())
                         .collect()
                 })
-                .map_err(Error::io("list", &self.dir)),
+                .map_err(Error::io("list", dir)),
         }
     }
 
@@ -114,6 +156,7 @@ impl Records {
             saved: record.clone(),
             record,
             path,
+            mark: self.mark(key),
             history: self.history.clone(),
             _lock: lock,
         })
@@ -125,6 +168,7 @@ pub(crate) struct LockedRecord {
     pub(crate) record: Record,
     saved: Record,
     path: PathBuf,
+    mark: PathBuf,
     history: History,
     _lock: FileLock,
 }
@@ -133,6 +177,10 @@ impl LockedRecord {
     /// Makes the record durable, if it has changed.
     pub(crate) fn save(&mut self) -> Result<(), Error> {
         if self.record != self.saved {
+            let busy = [&self.saved, &self.record].map(is_busy);
+            if busy == [false, true] {
+                put_mark(&self.mark).map_err(Error::io("write", &self.mark))?;
+            }
             self.history
                 .note_change(&self.key, &self.saved, &self.record);
             serde_json::to_vec_pretty(&FORMAT.stamp(&self.record))
@@ -140,6 +188,10 @@ impl LockedRecord {
                 .and_then(|bytes| fiber::fs::replace(&self.path, &bytes, 0o600))
                 .map_err(Error::io("write", &self.path))?;
             self.saved = self.record.clone();
+            if busy == [true, false] {
+                // One that stays only costs a reading.
+                std::fs::remove_file(&self.mark).ok();
+            }
         }
         Ok(())
     }

@@ -24,6 +24,8 @@ pub struct Worktree {
 #[derive(Clone, Debug, Default, PartialEq, Eq, Serialize, Deserialize)]
 #[serde(default)]
 pub struct Checkout {
+    /// Where its task's file was when it was made.
+    pub fiber: PathBuf,
     /// The top of the user's own checkout.
     pub repository: PathBuf,
     pub path: PathBuf,

@@ -49,20 +49,23 @@ impl Stores {
 
     /// Returns once the index shows a file as it is now, for a caller that has just written it.
     pub async fn refresh(&self, path: &Path) {
-        let index = self.index();
-        for listing in index.listings().iter().filter(|listing| {
-            listing
-                .root
-                .as_ref()
-                .is_some_and(|root| path.starts_with(root))
-        }) {
-            // A store that does not answer is restarting or scanning, and will find the file itself.
-            self.actor(&listing.dir)
-                .call(REFRESH_TIMEOUT, |reply| {
-                    Message::Refresh(path.to_owned(), reply)
-                })
-                .await
-                .ok();
+        self.refresh_all(&[path.to_owned()]).await;
+    }
+
+    /// The same for several files and directories, which a store publishes in one step.
+    pub async fn refresh_all(&self, paths: &[PathBuf]) {
+        for listing in self.index().listings() {
+            let is_its = |path: &&PathBuf| {
+                (listing.root.as_ref()).is_some_and(|root| path.starts_with(root))
+            };
+            let own: Vec<_> = paths.iter().filter(is_its).cloned().collect();
+            if !own.is_empty() {
+                // A store that does not answer is restarting or scanning, and will find them itself.
+                self.actor(&listing.dir)
+                    .call(REFRESH_TIMEOUT, |reply| Message::Refresh(own, reply))
+                    .await
+                    .ok();
+            }
         }
     }
 
@@ -146,7 +149,7 @@ impl Stores {
 enum Message {
     Watch,
     Changed,
-    Refresh(PathBuf, Reply<()>),
+    Refresh(Vec<PathBuf>, Reply<()>),
     Audited(Box<fiber::Result<(Store, Walk)>>),
 }
 
@@ -202,9 +205,11 @@ impl Actor for StoreActor {
                 self.schedule_audit(state);
             }
             Message::Changed => self.update(state, Watched::follow_events).await,
-            Message::Refresh(path, reply) => {
-                self.update(state, move |watched| watched.look_at(&path))
-                    .await;
+            Message::Refresh(paths, reply) => {
+                let look = move |watched: &mut Watched| {
+                    paths.iter().for_each(|path| watched.look_at(path))
+                };
+                self.update(state, look).await;
                 reply.send(()).ok();
             }
             Message::Audited(found) => {

@@ -89,6 +89,20 @@ impl Files {
         }
     }
 
+    /// Reads those of `paths` that are files of the store, and no others.
+    pub(crate) fn read_some(dir: &Path, paths: &[impl AsRef<Path>]) -> Self {
+        let mut files = Self::new(dir);
+        if let Ok(store) = Store::open(dir) {
+            let root: Arc<Path> = store.root().into();
+            files.store = Some((store, root.clone()));
+            let paths = paths.iter().map(AsRef::as_ref);
+            for path in paths.filter(|path| path.starts_with(&root) && path.is_file()) {
+                files.look_at(path);
+            }
+        }
+        files
+    }
+
     pub(crate) fn root(&self) -> Option<&Arc<Path>> {
         self.store.as_ref().map(|(_, root)| root)
     }

@@ -64,6 +64,7 @@ pub struct Listing {
     pub dir: Arc<Path>,
     /// Its real directory, once it has been opened.
     pub root: Option<Arc<Path>>,
+    /// By path.
     pub entries: Vec<Arc<Entry>>,
     /// The other fibers that its tasks may be waiting for.
     pub notes: Vec<Arc<Task>>,
@@ -97,10 +98,18 @@ impl Index {
 
     /// Like [`read`](Self::read), for a caller that says where a store's cache is.
     pub fn read_with(configured: &[PathBuf], open: impl Fn(&Path) -> fiber::Result<Store>) -> Self {
+        Self::of_each(configured, |dir| Files::read_once(dir, open(dir)))
+    }
+
+    /// Reads only the files at some real paths, so it knows of no other task, linked store or problem.
+    pub fn read_files(configured: &[PathBuf], paths: &[impl AsRef<Path>]) -> Self {
+        Self::of_each(configured, |dir| Files::read_some(dir, paths))
+    }
+
+    fn of_each(configured: &[PathBuf], read: impl Fn(&Path) -> Files) -> Self {
         let mut index = Self::default().merged(configured, None);
         while let Some(dir) = index.dirs.iter().find(|dir| index.listing(dir).is_none()) {
-            let mut files = Files::read_once(dir, open(dir));
-            index = index.merged(configured, Some(files.listing()));
+            index = index.merged(configured, Some(read(dir).listing()));
         }
         index
     }
@@ -203,6 +212,13 @@ impl Index {
     /// By store, then by path.
     pub fn entries(&self) -> &[Arc<Entry>] {
         &self.entries
+    }
+
+    pub fn entry_at(&self, path: &Path) -> Option<&Arc<Entry>> {
+        self.listings.iter().find_map(|listing| {
+            let order = |entry: &Arc<Entry>| entry.task.path.as_path().cmp(path);
+            Some(&listing.entries[listing.entries.binary_search_by(order).ok()?])
+        })
     }
 
     /// The files of each uid that is in more than one.

@@ -54,20 +54,17 @@ impl Location {
         }
     }
 
-    /// Moves the fiber below another, or to the top. Also returns the real directory of its store.
-    pub fn move_under(&self, parent: Option<&Self>) -> fiber::Result<(Moved, PathBuf)> {
+    /// Moves the fiber below another, or to the top.
+    pub fn move_under(&self, parent: Option<&Self>) -> fiber::Result<Moved> {
         let store = Store::open(&self.store)?;
-        let moved = match parent {
-            None => store.unnest(&self.id, &self.store)?,
-            Some(parent) => {
-                let parent_id = store.id_of(&parent.path).ok_or_else(|| {
-                    let (child, parent) = (&self.id, &parent.id);
-                    fiber::Error::Refused(format!("{child} and {parent} are in different stores"))
-                })?;
-                store.nest(&self.id, &parent_id, &self.store)?
-            }
+        let Some(parent) = parent else {
+            return store.unnest(&self.id, &self.store);
         };
-        Ok((moved, store.root().to_owned()))
+        let parent_id = store.id_of(&parent.path).ok_or_else(|| {
+            let (child, parent) = (&self.id, &parent.id);
+            fiber::Error::Refused(format!("{child} and {parent} are in different stores"))
+        })?;
+        store.nest(&self.id, &parent_id, &self.store)
     }
 
     /// Reads the fiber as it is now, without its lock.
@@ -91,9 +88,10 @@ impl Index {
         }
         let tasks = || self.entries().iter().map(|entry| &entry.task);
         let key = Key::of_uid(name);
-        let by_uid: Vec<_> = tasks()
-            .filter(|task| task.key == key && key.ulid().is_some())
-            .collect();
+        let by_uid: Vec<_> = match key.ulid() {
+            Some(_) => tasks().filter(|task| task.key == key).collect(),
+            None => Vec::new(),
+        };
         let listed = match by_uid.as_slice() {
             [] => tasks().find(|task| task.id == name),
             [task] => Some(*task),

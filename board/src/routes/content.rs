@@ -135,8 +135,8 @@ pub(super) async fn nest(State(api): Shared, Body(request): Body<Value>) -> Resu
         let parent = given(parent).map(|name| index.locate(&name)).transpose()?;
         Ok(child.move_under(parent.as_ref())?)
     });
-    let (moved, root) = moving.await.flatten().map_err(refused)?;
-    api.control.catch_up(&root, None).await;
+    let moved = moving.await.flatten().map_err(refused)?;
+    api.control.follow_move(&moved).await;
     Ok(format!("{}\n", moved.headline()))
 }
 

@@ -30,6 +30,8 @@ pub struct Moved {
     pub rewritten: Vec<Rewritten>,
     /// The files that could not be read, whose references may now be stale.
     pub unread: Vec<PathBuf>,
+    /// The real paths of the old and the new directory, and of the files that were rewritten.
+    pub touched: Vec<PathBuf>,
 }
 
 impl Moved {
@@ -113,6 +115,7 @@ impl Store {
         let (local, outer) = (self.index(), self.enclosing().map(Self::index));
         let rewrites = relink::after_move(&local, outer.as_ref(), &rename)?;
         let whole = outer.as_ref().unwrap_or(&local);
+        let old_dir = self.outermost().dir_of(&rename.from).canonicalize();
         let plan = Plan {
             request,
             crosses,
@@ -125,10 +128,10 @@ impl Store {
             .unreadable
             .iter()
             .map(|failed| failed.file.path.clone());
-        Ok(Moved {
-            unread: unread.collect(),
-            ..self.describe(&plan)
-        })
+        let mut moved = self.describe(&plan);
+        moved.unread.extend(unread);
+        moved.touched.extend(old_dir);
+        Ok(moved)
     }
 
     fn spot(&self, found: &Resolved) -> Spot {
@@ -243,7 +246,13 @@ impl Store {
             id: from,
             enclosing,
         } = place(from);
+        let top = self.outermost();
+        let dirs = plan.renames.iter().map(|rename| top.dir_of(&rename.to));
+        let files = (plan.rewrites.iter()).filter_map(|rewrite| top.file_of(&rewrite.id));
         Moved {
+            touched: (dirs.chain(files))
+                .filter_map(|path| path.canonicalize().ok())
+                .collect(),
             from,
             to: place(to).id,
             enclosing,

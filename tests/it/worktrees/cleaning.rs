@@ -99,3 +99,31 @@ fn work_left_among_the_setups_own_files_keeps_a_merged_worktree() {
     assert!(listed.contains("uncommitted changes, in out/"), "{listed}");
     assert!(sandbox.worktree("busy").join("out/table").exists());
 }
+
+#[test]
+fn the_listings_need_neither_the_marks_nor_a_fiber_that_stays_put() {
+    let (daemon, sandbox) = repository();
+    sandbox.add_worktree_task("work", &[]);
+    sandbox.started("work", 1);
+    e2e::wait_until("the run is recorded", || {
+        sandbox.shuttle(["status", "work", "-j"]).json()["running"] == true
+    });
+    daemon.kill();
+    let check = |id: &str| {
+        for verb in ["worktrees", "ps"] {
+            assert_eq!(sandbox.shuttle([verb, "-j"]).json()[0]["fiber_id"], id);
+        }
+        let status = sandbox.shuttle(["status", id, "-j"]).json();
+        assert_eq!(status["running"], true);
+    };
+    check("work");
+    let marks = sandbox.paths().data_dir.join("records/busy");
+    std::fs::remove_dir_all(&marks).unwrap();
+    check("work");
+    sandbox.start_daemon().kill();
+    assert!(marks.join("all-marked").exists());
+    check("work");
+    sandbox.add_fiber("area");
+    sandbox.felt(["nest", "work", "area"]).ok();
+    check("area/work");
+}

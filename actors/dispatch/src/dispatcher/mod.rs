@@ -158,6 +158,9 @@ impl Dispatcher {
 fn first_look(site: &crate::Site) -> Result<Observer, Error> {
     let mut observer = Observer::default();
     observer.read_all(site)?;
+    if let Err(error) = site.records.mark_all(observer.busy_keys()) {
+        tracing::warn!("cannot mark the records that hold a run or a worktree: {error}");
+    }
     observer.note_panes(Tmux::new(site.env()).worker_panes().unwrap_or_default());
     Ok(observer)
 }

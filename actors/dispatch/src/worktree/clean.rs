@@ -1,5 +1,6 @@
 //! Listing worktrees, and removing those that hold nothing which would be lost.
 
+use std::collections::HashSet;
 use std::fs::Metadata;
 use std::os::unix::fs::MetadataExt;
 use std::path::Path;
@@ -141,10 +142,32 @@ impl Site {
         Some(reason.to_owned())
     }
 
+    /// An index with at least those tasks. The stores are read whole only if one has moved or gone.
+    pub fn tasks_with_worktrees(&self) -> Result<Index, Error> {
+        let file_of = |key: Key| {
+            let file = self.records.read(&key).ok()?.checkout()?.fiber.clone();
+            Some((key, file))
+        };
+        let busy = self.records.busy_keys()?.into_iter();
+        let (mut missing, files): (HashSet<_>, Vec<_>) = busy.filter_map(file_of).unzip();
+        let index = Index::read_files(&self.settings.stores, &files);
+        for entry in index.entries() {
+            missing.remove(&entry.task.key);
+        }
+        Ok(match missing.is_empty() {
+            true => index,
+            false => Index::read(&self.settings.stores),
+        })
+    }
+
     /// This host's worktrees. With `cleans`, those that nothing keeps are removed.
     pub fn worktrees(&self, index: &Index, cleans: bool) -> Result<Vec<WorktreeRow>, Error> {
         let mut rows = Vec::new();
-        for key in self.records.keys()? {
+        let keys = match cleans {
+            true => self.records.keys()?,
+            false => self.records.busy_keys()?,
+        };
+        for key in keys {
             let record = self.records.read(&key).unwrap_or_default();
             let Some(checkout) = record.checkout() else {
                 continue;

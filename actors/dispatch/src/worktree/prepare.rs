@@ -58,6 +58,7 @@ impl Site {
             );
         }
         Ok(Checkout {
+            fiber: task.path.clone(),
             start: git.tip(&target)?,
             subdir: subdir.to_owned(),
             repository,

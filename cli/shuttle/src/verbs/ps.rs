@@ -29,7 +29,7 @@ pub(crate) struct Session {
 pub(crate) fn run(_: Args, context: &Context) -> Result<()> {
     let site = context.site()?;
     let stores = context.listed_stores(site.settings())?;
-    let overview = site.survey(Index::default())?;
+    let overview = site.survey_workers(Index::default())?;
     let state = activity::ask_daemon(context, &overview);
     let mut sessions = sessions(&overview, state.as_ref());
     // The stores are read only for a session whose fiber is not where its run began.

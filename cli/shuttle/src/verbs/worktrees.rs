@@ -15,7 +15,11 @@ pub(crate) struct Args {
 
 pub(crate) fn run(args: Args, context: &Context) -> Result<()> {
     let site = context.site()?;
-    let rows = site.worktrees(&Index::read(&site.settings().stores), args.clean)?;
+    let index = match args.clean {
+        true => Index::read(&site.settings().stores),
+        false => site.tasks_with_worktrees()?,
+    };
+    let rows = site.worktrees(&index, args.clean)?;
     if rows.is_empty() {
         return context.show(
             &rows,

@@ -180,7 +180,7 @@ fn one(query: &str, context: &Context) -> Result<Report> {
     if !dirs.iter().any(|dir| **dir == *location.store) {
         dirs.push(location.store.to_path_buf());
     }
-    let overview = site.survey(Index::read(&dirs))?;
+    let overview = site.survey_one(&dirs, &location.path)?;
     let card = overview
         .card_at(&location.path)
         .filter(|card| card.reason != Reason::Unmanaged);
