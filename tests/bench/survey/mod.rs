@@ -26,7 +26,7 @@ pub(crate) struct Options {
     /// Survey only the cases that contain one of these
     #[arg(long, value_name = "TEXT")]
     only: Vec<String>,
-    /// The most times to run a case of the survey
+    /// How many times to run a case of the survey
     #[arg(long, default_value_t = 3)]
     runs: usize,
     /// Measure nothing: start a host with --fibers and this much history, print its address, and keep it until stdin closes
@@ -115,7 +115,7 @@ fn name_of(case: &Case) -> String {
 
 pub(crate) fn measure(spec: &Spec, options: &Options) {
     if let Some(days) = options.serve {
-        let scene = Scene::new(spec, days);
+        let scene = Scene::new(spec, days, 1);
         println!("{} {}", scene.sandbox.url(), scene.sandbox.root().display());
         return std::io::stdin().lines().for_each(drop);
     }
@@ -143,7 +143,7 @@ pub(crate) fn measure(spec: &Spec, options: &Options) {
     ];
     for (fibers, days) in sizes {
         eprintln!("Surveying {fibers} fibers and {days} days");
-        let mut scene = Scene::new(&spec.with_fibers(fibers), days);
+        let mut scene = Scene::new(&spec.with_fibers(fibers), days, options.runs);
         if start.costs.is_empty() {
             let forgotten = cases.forgotten(&scene.sandbox);
             faults.extend(forgotten.iter().map(|name| format!("`{name}` has no case")));

@@ -14,8 +14,6 @@ use crate::daemon::resident_mib;
 use crate::messages;
 use crate::store::Spec;
 
-/// A case that has taken this long is not repeated.
-const ENOUGH: Duration = Duration::from_millis(1500);
 /// The daemon is at rest once it has used no CPU for this long, or after a boot, for that long.
 const REST: Duration = Duration::from_millis(4);
 const REST_AFTER_BOOT: Duration = Duration::from_millis(300);
@@ -50,7 +48,7 @@ pub(super) struct Scene {
 }
 
 impl Scene {
-    pub(super) fn new(spec: &Spec, days: i64) -> Self {
+    pub(super) fn new(spec: &Spec, days: i64, boots: usize) -> Self {
         let sandbox = Sandbox::with_puppet();
         let limits = json!({"per_second": 1_000_000, "burst": 1_000_000, "retention_days": 400});
         sandbox.write(
@@ -93,13 +91,13 @@ impl Scene {
             ("$now", now.to_string()),
         ];
 
-        let began = Instant::now();
-        let daemon = sandbox.start_daemon();
-        let start = Cost {
-            clock: began.elapsed(),
-            daemon: at_rest(&daemon, REST_AFTER_BOOT),
-            ..Cost::default()
-        };
+        let (mut daemon, mut start) = boot(&sandbox);
+        for _ in 1..boots {
+            daemon.terminate();
+            let cost;
+            (daemon, cost) = boot(&sandbox);
+            start = std::cmp::min_by_key(start, cost, |cost| cost.cpu());
+        }
         let resident_mib = resident_mib(&sandbox, &daemon);
         sandbox.shuttle(["daemon", "release"]).ok();
         sandbox.write_task("worker", "active", "");
@@ -119,9 +117,9 @@ impl Scene {
 
     /// The cheapest of some runs, since a busy machine only ever adds to the cost.
     pub(super) fn measure(&mut self, case: &Case, runs: usize) -> Result<Cost, String> {
-        let (began, mut costs) = (Instant::now(), Vec::new());
+        let mut costs = Vec::new();
         // The first run may fill a cache, so there is always a second.
-        while costs.len() < 2 || costs.len() < runs && began.elapsed() < ENOUGH {
+        while costs.len() < runs.max(2) {
             self.count += 1;
             for step in &case.preparations {
                 // One is refused if what it would do is so already.
@@ -202,6 +200,17 @@ impl Scene {
         };
         Ok(())
     }
+}
+
+fn boot(sandbox: &Sandbox) -> (Daemon, Cost) {
+    let began = Instant::now();
+    let daemon = sandbox.start_daemon();
+    let cost = Cost {
+        clock: began.elapsed(),
+        daemon: at_rest(&daemon, REST_AFTER_BOOT),
+        ..Cost::default()
+    };
+    (daemon, cost)
 }
 
 /// `state` is a status, and a kind of task or `none`.
