@@ -1,16 +1,19 @@
-/** Prints what each view and each tab of a card costs to open, on the survey's four hosts. It judges nothing. */
+/** Prints what each view and each tab of a card costs to open, on hosts like the survey's. It judges nothing. */
 import { spawn } from "node:child_process";
 import { once } from "node:events";
 import fs from "node:fs";
 import { join } from "node:path";
 import { createInterface } from "node:readline";
 
-import { type Browser, test } from "@playwright/test";
+import { type Browser, type Request, test } from "@playwright/test";
 
 import { BIN_DIR } from "./host.ts";
 
-const FIBERS = Number(process.env.FIBERS ?? 10_000);
-const HOSTS = [[100, 7], [FIBERS, 7], [FIBERS * 10, 7], [100, 365]] as const;
+/** Each is a number of fibers and of days of history. Growth is from the first. */
+const HOSTS = (process.env.HOSTS ?? "100:7 10000:7 100:365").split(" ").map((host) => host.split(":"));
+/** A page is taken to be complete once nothing has happened for this long, or after so many such waits. */
+const QUIET_MS = 200;
+const MOST_WAITS = 25;
 
 const source = (path: string) => fs.readFileSync(join(import.meta.dirname, "../../board/web/src", path), "utf8");
 const views = source("views.ts").match(/(?<=hash: ")#\w+/g) ?? [];
@@ -25,38 +28,52 @@ async function open(browser: Browser, address: string) {
     const note = ({ duration }: PerformanceEntry) => performance.measure("long", { start: 0, duration });
     new PerformanceObserver((list) => list.getEntries().forEach(note)).observe({ type: "longtask" });
   });
+  const requests = new Set<Request>();
+  page.on("request", (request) => requests.add(request));
+  page.on("requestfinished", (request) => requests.delete(request));
+  page.on("requestfailed", (request) => requests.delete(request));
   const tools = await page.context().newCDPSession(page);
   await tools.send("Performance.enable", { timeDomain: "threadTicks" });
   await page.goto(address);
   await page.locator("[data-connection=live]").waitFor();
   // A view asks for its data once it has its code, which it asks for once it is shown.
   const entries = () => page.evaluate(() => performance.getEntries().length);
-  for (let [before, now] = [0, await entries()]; before !== now; [before, now] = [now, await entries()]) await page.waitForTimeout(300);
+  let isSettled = false;
+  for (let waits = 0; !isSettled && waits < MOST_WAITS; waits++) {
+    const before = await entries();
+    await page.waitForTimeout(QUIET_MS);
+    isSettled = requests.size === 0 && before === (await entries());
+  }
   const { metrics } = await tools.send("Performance.getMetrics");
   const times = await page.evaluate(() => ({
     clock: performance.getEntriesByName("changed").at(-1)?.startTime ?? NaN,
     longest: Math.max(0, ...performance.getEntriesByName("long").map(({ duration }) => duration)),
   }));
   await page.close();
-  return { cpu: 1000 * (metrics.find(({ name }) => name === "TaskDuration")?.value ?? NaN), ...times };
+  return { cpu: 1000 * (metrics.find(({ name }) => name === "TaskDuration")?.value ?? NaN), isSettled, ...times };
 }
 
 test("every view", async ({ browser }) => {
   test.setTimeout(0);
-  const rows = ADDRESSES.map((address) => ({ address, costs: [] as Awaited<ReturnType<typeof open>>[] }));
-  for (const [fibers, days] of HOSTS) {
+  const firsts = new Map<string, number>();
+  for (const [fibers = "", days = ""] of HOSTS) {
+    console.log(`\nOpening each view with ${fibers} fibers and ${days} days of history (ms)\n`);
     const host = spawn(join(BIN_DIR, "../debug/bench"), ["survey", `--fibers=${fibers}`, `--serve=${days}`], { stdio: ["pipe", "pipe", "inherit"] });
-    for await (const line of createInterface(host.stdout)) {
-      for (const { address, costs } of rows) costs.push(await open(browser, `${line.split(" ")[0] ?? ""}/${address}`));
+    const exit = once(host, "exit");
+    const failure = exit.then(() => Promise.reject(new Error("the host ended before it gave its address")));
+    const [line] = (await Promise.race([once(createInterface(host.stdout), "line"), failure])) as [string];
+    console.log(`| View | The main thread's CPU | Its growth | To the last change | The longest task, if over 50 |\n${"|---".repeat(5)}|`);
+    try {
+      for (const address of ADDRESSES) {
+        const { cpu, clock, longest, isSettled } = await open(browser, `${line.split(" ")[0] ?? ""}/${address}`);
+        const first = firsts.get(address) ?? cpu;
+        firsts.set(address, first);
+        const cells = [cpu.toFixed(0), (cpu / first).toFixed(1), isSettled ? clock.toFixed(0) : "It kept changing", longest > 0 ? longest.toFixed(0) : ""];
+        console.log(`| \`${address}\` | ${cells.join(" | ")} |`);
+      }
+    } finally {
       host.stdin.end();
+      await exit;
     }
-    if (host.exitCode === null) await once(host, "exit");
-  }
-  const growths = ({ costs }: (typeof rows)[number]) => [[0, 1], [1, 2], [0, 3]].map(([from = 0, to = 0]) => (costs[to]?.cpu ?? NaN) / (costs[from]?.cpu ?? NaN));
-  console.log("\nOpening each view, worst first (ms of the main thread's CPU, then to the last change, then of any task over 50; growth of the first)\n");
-  console.log(`| View | 100 fibers | ${FIBERS} | ${FIBERS * 10} | 100, a year | To ${FIBERS} | To ${FIBERS * 10} | To a year |\n${"|---".repeat(8)}|`);
-  for (const row of rows.sort((a, b) => Math.max(...growths(b)) - Math.max(...growths(a)))) {
-    const costs = row.costs.map(({ cpu, clock, longest }) => `${cpu.toFixed(0)} (${clock.toFixed(0)}${longest > 0 ? `, ${longest.toFixed(0)}` : ""})`);
-    console.log(`| \`${row.address}\` | ${[...costs, ...growths(row).map((growth) => growth.toFixed(1))].join(" | ")} |`);
   }
 });
