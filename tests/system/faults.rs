@@ -2,8 +2,12 @@
 
 use std::process::{Child, Command, Stdio};
 
-use e2e::{Run, Sandbox, binary, wait_until};
+use e2e::{Adapter, Run, Sandbox, binary, wait_until};
 use serde_json::json;
+
+/// Nobody serves this file system, so whatever touches it waits for ever.
+const DEAD_MOUNT: &str =
+    "exec 7<>/dev/fuse; mount -i -t fuse -o fd=7,rootmode=40000,user_id=0,group_id=0 dead ../dead";
 
 /// A daemon in user and mount namespaces of its own. Dropping it kills it.
 struct Confined(Child);
@@ -37,14 +41,34 @@ fn a_store_on_a_dead_mount_holds_up_no_other() {
     std::fs::create_dir(&dead).unwrap();
     let stores = json!([sandbox.project(), dead]);
     sandbox.write(sandbox.paths().stores, &stores.to_string());
-    // Nobody serves this file system, so whatever touches it waits for ever.
-    let mount = "exec 7<>/dev/fuse; mount -i -t fuse -o fd=7,rootmode=40000,user_id=0,group_id=0 dead ../dead";
-    let _daemon = Confined::start(&sandbox, mount);
+    let _daemon = Confined::start(&sandbox, DEAD_MOUNT);
 
     let problems = sandbox.get("/state").ok()["poll_health"]["problems"].to_string();
     assert!(problems.contains("dead is slow to answer"), "{problems}");
     sandbox.write_task("docs", "active", "");
     sandbox.started("docs", 1);
+}
+
+#[test]
+fn a_project_on_a_dead_mount_takes_no_slot_and_its_agents_stop_nothing() {
+    let sandbox = Sandbox::with_puppet();
+    let dead = sandbox.root().join("dead");
+    std::fs::create_dir(&dead).unwrap();
+    sandbox.write(sandbox.paths().host_config, r#"{"max_workers": 1}"#);
+    let _daemon = Confined::start(&sandbox, DEAD_MOUNT);
+
+    let block = format!("project_dir: {}", dead.display());
+    sandbox.write_task("stuck", "active", &block);
+    sandbox.wait_for_reason("stuck", "does not answer");
+    let _agents = ["1", "2", "3", "4"].map(|session| {
+        let mut agent = Adapter::connect(&sandbox.paths().agent_socket()).unwrap();
+        let answer = agent.register(json!({"session_id": session, "cwd": dead}));
+        assert_eq!(answer["t"], "registered");
+        agent
+    });
+    sandbox.write_task("docs", "active", "");
+    sandbox.started("docs", 1);
+    sandbox.get("/fibers?shuttle=true").ok();
 }
 
 #[test]

@@ -1,6 +1,6 @@
 //! Gathering a [`World`] from the index, the records, the process table and git.
 
-use std::collections::{BTreeSet, HashMap};
+use std::collections::{BTreeSet, HashMap, HashSet};
 use std::path::{Path, PathBuf};
 use std::sync::Arc;
 
@@ -11,7 +11,7 @@ use stores::Index;
 
 use crate::records::is_busy;
 use crate::tally::Tallies;
-use crate::{Card, Error, Overview, SeenPane, Site, Tmux, heartbeat};
+use crate::{Card, Error, Overview, SeenPane, Site, Tmux, heartbeat, unless_silent};
 
 /// The records as last read, so that a pass need not read them all.
 #[derive(Default)]
@@ -20,6 +20,10 @@ pub(crate) struct Observer {
     damaged: HashMap<Key, String>,
     /// Those that could not be read for want of descriptors. Their last reading stands.
     unread: BTreeSet<Key>,
+    /// Of deleted tasks. Their records are not held, and are read again if the task comes back.
+    set_aside: HashSet<Key>,
+    /// Whether there was a daily budget when they were set aside.
+    had_budget: bool,
     pub(crate) stray_sessions: Vec<String>,
 }
 
@@ -28,13 +32,21 @@ impl Observer {
         let keys = BTreeSet::from_iter(site.records.keys()?);
         self.records.retain(|key, _| keys.contains(key));
         self.damaged.retain(|key, _| keys.contains(key));
-        keys.into_iter().for_each(|key| self.read(site, key));
+        self.set_aside.retain(|key| keys.contains(key));
+        for key in keys {
+            let was_aside = self.set_aside.contains(&key);
+            self.read(site, key.clone());
+            if was_aside {
+                self.try_to_set_aside(key, &ZonedDateTime::now());
+            }
+        }
         Ok(())
     }
 
     pub(crate) fn read(&mut self, site: &Site, key: Key) {
         self.damaged.remove(&key);
         self.unread.remove(&key);
+        self.set_aside.remove(&key);
         match site.records.read(&key) {
             Ok(record)
                 if self
@@ -55,6 +67,7 @@ impl Observer {
 
     /// Tries again what was unread, and looks among the shelved for each armed task that has no record.
     pub(crate) fn read_the_rest(&mut self, site: &Site, index: &Index) {
+        self.take_back(site, index);
         let tasks = index.entries().iter().map(|entry| &entry.task);
         let is_unknown =
             |key: &Key| !self.records.contains_key(key) && !self.damaged.contains_key(key);
@@ -70,6 +83,42 @@ impl Observer {
     pub(crate) fn busy_keys(&self) -> impl Iterator<Item = &Key> {
         let busy = self.records.iter().filter(|(_, record)| is_busy(record));
         busy.map(|(key, _)| key).chain(self.damaged.keys())
+    }
+
+    /// Lets go of the records that no task in `present` has, and that bear on no other.
+    pub(crate) fn set_aside_all_but(&mut self, present: &HashSet<&Key>) {
+        let gone = self.records.keys().filter(|key| !present.contains(key));
+        let now = ZonedDateTime::now();
+        for key in Vec::from_iter(gone.cloned()) {
+            self.try_to_set_aside(key, &now);
+        }
+    }
+
+    fn try_to_set_aside(&mut self, key: Key, now: &ZonedDateTime) {
+        let is_over = self.records.get(&key).is_some_and(|record| {
+            let has_spent_today = record.spent_on.is_some_and(|(day, _)| day >= now.date());
+            !is_busy(record)
+                && record.limited_until < Some(now.timestamp())
+                && !(self.had_budget && has_spent_today)
+        });
+        if is_over {
+            self.records.remove(&key);
+            self.set_aside.insert(key);
+        }
+    }
+
+    /// Reads what was set aside and counts again: a task is back, or there is now a daily budget.
+    fn take_back(&mut self, site: &Site, index: &Index) {
+        let has_budget = !site.settings.host.limits.daily_budget.is_unlimited();
+        let keys = index.entries().iter().map(|entry| &entry.task.key);
+        let back: Vec<_> = match std::mem::replace(&mut self.had_budget, has_budget) {
+            false if has_budget => self.set_aside.iter().cloned().collect(),
+            _ => keys
+                .filter(|key| self.set_aside.contains(key))
+                .cloned()
+                .collect(),
+        };
+        back.into_iter().for_each(|key| self.read(site, key));
     }
 
     pub(crate) fn has_unread(&self) -> bool {
@@ -139,10 +188,13 @@ impl Observer {
         let mut stores: Vec<_> = may_start.map(|task| task.store.clone()).collect();
         stores.dedup_by(|a, b| Arc::ptr_eq(a, b));
         for store in stores {
-            let operation = fiber::git::operation_in_progress(&store.join(".felt"));
-            world
-                .busy_stores
-                .extend(operation.map(|operation| (store, operation.to_string())));
+            match unless_silent(&store.join(".felt"), fiber::git::operation_in_progress) {
+                Some(Some(operation)) => {
+                    drop(world.busy_stores.insert(store, operation.to_string()))
+                }
+                Some(None) => {}
+                None => drop(world.silent_stores.insert(store)),
+            }
         }
         world
     }
@@ -226,5 +278,58 @@ impl Site {
         let now = Timestamp::now();
         let (settings, plan) = (self.settings.clone(), plan(&world, now));
         Overview::new(settings, Arc::new(index), &world, plan, now)
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use lifecycle::Spend;
+    use stores::Settings;
+
+    use super::*;
+
+    #[test]
+    fn a_deleted_tasks_record_is_held_only_while_it_counts() {
+        let home = tempfile::tempdir().unwrap();
+        let env = config::Env::with_home(home.path());
+        let site = || Site::new(Arc::new(Settings::load(env.clone()).unwrap()));
+        fiber::Store::init(home.path()).unwrap();
+        let index = || Index::read(&[home.path().to_owned()]);
+        let [back, limited, spent] = ["01ARZ3NDEKTSV4RRFFQ69G5FAV", "limited", "spent"]
+            .map(|key| Key::try_from(key.to_owned()).unwrap());
+        for key in [&back, &limited, &spent] {
+            let mut locked = site().records.lock(key).unwrap();
+            locked.record = Record {
+                killed: true,
+                limited_until: (*key == limited).then_some(Timestamp::MAX),
+                spent_on: (*key == spent).then(|| (jiff::civil::Date::MAX, Spend::default())),
+                ..Record::default()
+            };
+            locked.save().unwrap();
+        }
+        let held = |observer: &Observer| {
+            Vec::from_iter(BTreeSet::from_iter(observer.records.keys().cloned()))
+        };
+
+        let mut observer = Observer::default();
+        observer.read_all(&site()).unwrap();
+        observer.set_aside_all_but(&HashSet::new());
+        observer.read_all(&site()).unwrap();
+        assert_eq!(held(&observer), std::slice::from_ref(&limited));
+
+        let budget = [("daily_budget".to_owned(), "9 runs".into())];
+        config::HostConfig::save_limits(&env, budget.into_iter().collect()).unwrap();
+        observer.read_the_rest(&site(), &index());
+        observer.set_aside_all_but(&HashSet::new());
+        assert_eq!(held(&observer), [limited.clone(), spent.clone()]);
+
+        let dir = home.path().join(".felt/back");
+        std::fs::create_dir(&dir).unwrap();
+        let text = format!(
+            "---\nid: {back}\nname: Back\nstatus: closed\nshuttle: {{kind: oneshot}}\n---\n"
+        );
+        std::fs::write(dir.join("back.md"), text).unwrap();
+        observer.read_the_rest(&site(), &index());
+        assert_eq!(held(&observer), [back, limited, spent]);
     }
 }

@@ -8,7 +8,7 @@ use config::program;
 use config::{Env, ResolvedAgent};
 use lifecycle::{Block, Refusal, RefusalCode, Task};
 
-use crate::Error;
+use crate::{Error, unless_silent};
 
 const LOGIN_SHELL_TIMEOUT: Duration = Duration::from_secs(15);
 
@@ -53,13 +53,20 @@ pub fn working_dir(env: &Env, task: &Task, block: &Block) -> Result<PathBuf, Ref
         || task.store.to_path_buf(),
         |dir| task.store.join(env.expand_home(dir)),
     );
-    if dir.is_dir() {
-        return Ok(dir);
-    }
+    let is_dir = unless_silent(&dir, |dir| {
+        // This asks a mount's server, where the rest may be answered from a cache.
+        rustix::fs::statvfs(dir).ok();
+        dir.is_dir()
+    });
+    let problem = match is_dir {
+        Some(true) => return Ok(dir),
+        Some(false) => "is not a directory; create it",
+        None => "does not answer; check its mount",
+    };
     Err(Refusal::new(
         RefusalCode::ProjectDirMissing,
         format_args!(
-            "Its project_dir {} is not a directory; create it, or name another with `shuttle resume --project-dir`.",
+            "Its project_dir {} {problem}, or name another with `shuttle resume --project-dir`.",
             dir.display()
         ),
     ))

@@ -61,6 +61,7 @@ pub enum Reason {
         since: Timestamp,
     },
     RepositoryBusy(String),
+    StoreSilent,
     /// Its worktree is not ready, or its accept has not gone through.
     Worktree(Stage),
 
@@ -121,6 +122,7 @@ impl Reason {
             Self::Refused(refused) => refused.refusal.code.as_str(),
             Self::Quarantined { .. } => "boot_quarantine",
             Self::RepositoryBusy(_) => "repository_busy",
+            Self::StoreSilent => "store_silent",
             Self::Worktree(stage) => stage.code(),
             Self::OverBudget(_) => "over_budget",
             Self::Prerequisite(prerequisite, _) => prerequisite.code(),
@@ -288,6 +290,7 @@ impl fmt::Display for Reason {
                     "Held by the boot quarantine, as {cause}; `shuttle daemon release` lets it run."
                 )
             }
+            Self::StoreSilent => f.write_str("Its store does not answer; check its mount."),
             Self::RepositoryBusy(operation) => {
                 write!(
                     f,

@@ -27,6 +27,8 @@ pub struct World {
     pub duplicates: HashMap<Key, Vec<PathBuf>>,
     /// Stores whose repository is in the middle of something, and of what.
     pub busy_stores: HashMap<Arc<Path>, String>,
+    /// Those that do not answer, as on a dead mount.
+    pub silent_stores: HashSet<Arc<Path>>,
     pub records: HashMap<Key, Arc<Record>>,
     /// Records that cannot be read, and why. Such a task may have a worker.
     pub damaged_records: HashMap<Key, String>,
@@ -61,6 +63,7 @@ impl World {
             notes: Vec::new(),
             duplicates: HashMap::new(),
             busy_stores: HashMap::new(),
+            silent_stores: HashSet::new(),
             records: HashMap::new(),
             damaged_records: HashMap::new(),
             workers: HashMap::new(),

@@ -6,7 +6,7 @@ use std::sync::Arc;
 
 use config::MeshConfig;
 use config::mesh::DeliveryMode;
-use dispatch::{LiveWorker, Overview, ProcessId};
+use dispatch::{LiveWorker, Overview, ProcessId, unless_silent};
 use jiff::Timestamp;
 use lifecycle::Key;
 use serde::{Deserialize, Serialize};
@@ -122,11 +122,8 @@ impl Presence {
             && session.run.as_ref() != Some(&run.token)
         {
             session.run = Some(run.token.clone());
-            self.store = Some(
-                run.store
-                    .canonicalize()
-                    .unwrap_or_else(|_| run.store.clone()),
-            );
+            let real = unless_silent(&run.store, |store| store.canonicalize().ok());
+            self.store = Some(real.flatten().unwrap_or_else(|| run.store.clone()));
         }
         session.project = self
             .stated_project
@@ -278,8 +275,10 @@ impl Router {
 
 /// The real directory of the store that holds `dir`.
 pub(crate) fn store_around(dir: &Path) -> Option<PathBuf> {
-    let dir = dir.canonicalize().ok()?;
-    dir.ancestors()
-        .find(|dir| dir.join(".felt").is_dir())
-        .map(Path::to_owned)
+    unless_silent(dir, |dir| {
+        let dir = dir.canonicalize().ok()?;
+        dir.ancestors()
+            .find(|dir| dir.join(".felt").is_dir())
+            .map(Path::to_owned)
+    })?
 }

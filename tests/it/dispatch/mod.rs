@@ -2,6 +2,7 @@
 
 mod bad_input;
 mod holds;
+mod mounts;
 mod pruning;
 mod recovery;
 mod runs;

@@ -65,6 +65,9 @@ impl Desk {
         let site = control.site();
         self.catch_up(&site)?;
         self.observer.read_the_rest(&site, &index);
+        if self.is_beat_due {
+            self.forget_the_deleted(&index);
+        }
         let activity = |token: &str| control.activity().get(token).cloned().unwrap_or_default();
         let mut world = self
             .observer
@@ -136,6 +139,14 @@ impl Desk {
             .drain()
             .for_each(|key| self.observer.read(site, key));
         Ok(())
+    }
+
+    fn forget_the_deleted(&mut self, index: &Index) {
+        let present: HashSet<_> = index.entries().iter().map(|it| &it.task.key).collect();
+        self.observer.set_aside_all_but(&present);
+        self.refusals.retain(|key, _| present.contains(key));
+        // A step that goes on failing has been tried again by then.
+        self.failures.retain(|_, (_, until)| until.elapsed() < BEAT);
     }
 
     /// Adds what no file knows, and returns how soon a task that is cooling off may be given a step.

@@ -197,6 +197,9 @@ impl<'a> Planner<'a> {
         if let Some(refused) = world.refused.get(&task.key).filter(is_waiting) {
             return Some(Reason::Refused(refused.clone()));
         }
+        if world.silent_stores.contains(&task.store) {
+            return Some(Reason::StoreSilent);
+        }
         // The worker may have crashed in the middle of its own merge, which only it can finish.
         let is_crash_resume = record.last.as_ref().is_some_and(|last| {
             last.ending == Ending::Crashed && task.markers().latest() == Some(last.dispatched_at)

@@ -176,7 +176,8 @@ impl<'a> Planner<'a> {
             && task.is_armed()
             && task.unreadable.is_none()
             && task.host() == Some(&world.host)
-            && !world.busy_stores.contains_key(&task.store);
+            && !world.busy_stores.contains_key(&task.store)
+            && !world.silent_stores.contains(&task.store);
         if is_wanted
             && let Some(uid) = self.record(&task.key).given_uid.clone()
             && world.tasks.iter().all(|other| other.key != uid)
