@@ -116,6 +116,10 @@ pub(crate) fn is_plain(text: &str) -> bool {
         .all(|c| c.is_alphanumeric() || " _-./=:,@+~".contains(c))
 }
 
+pub(crate) fn is_plain_command(text: &str) -> bool {
+    is_plain(text) && !text.trim_start().starts_with('-')
+}
+
 /// Shell syntax that the user wrote in the file may stay there, and none may be added.
 fn check_agent(record: &AgentRecord, new: &Registry, old: &Registry) -> Result<(), String> {
     let (id, before) = (&record.id, old.find(&record.id));
@@ -134,10 +138,9 @@ fn check_agent(record: &AgentRecord, new: &Registry, old: &Registry) -> Result<(
     for (key, text) in words(record) {
         let is_safe = match key {
             "extra_flags" => is_plain(text),
-            _ if text.trim_start().starts_with('-') => false,
-            "wrapper" => is_plain(text),
+            "wrapper" => is_plain_command(text),
             // These two are always quoted.
-            _ => true,
+            _ => !text.trim_start().starts_with('-'),
         };
         if !is_safe && !before.is_some_and(|before| words(before).contains(&(key, text))) {
             return Err(format!(

@@ -189,8 +189,8 @@ test("a limit is checked, saved and in force, and what cannot be read lifts none
   await set("Workers for that agent", "1");
   await expect(page.getByRole("textbox", { name: "idler" })).toHaveValue("1");
   await set("Hours", "22:00-07:00");
-  await set("Command", "cat >> events");
-  const expected = { daily_budget: "20M tokens, 8h", hours: "22:00-07:00", max_workers_per_agent: { "*": 3, asker: 2, idler: 1 }, notify_command: "cat >> events" };
+  await set("Command", "tee -a events");
+  const expected = { daily_budget: "20M tokens, 8h", hours: "22:00-07:00", max_workers_per_agent: { "*": 3, asker: 2, idler: 1 }, notify_command: "tee -a events" };
   await expect.poll(onDisk).toEqual(expected);
   await set("Workers at once", "-1");
   await expect(limits.getByRole("alert")).toBeVisible();

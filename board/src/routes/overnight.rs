@@ -132,6 +132,8 @@ pub(super) async fn set_limits(
     Body(request): Body<LimitsRequest>,
 ) -> Result<Json<HostLimits>, ApiError> {
     super::settings::change(&api, move |settings| {
+        HostConfig::refuse_new_shell_syntax(&settings.env, &request.limits)
+            .map_err(ApiError::bad_request)?;
         let saved =
             HostConfig::save_limits(&settings.env, request.limits).map_err(
                 |error| match error.kind {

@@ -14,6 +14,7 @@ use serde_json::{Map, Value};
 pub use self::admission::Admission;
 use self::document::field;
 pub use self::error::{HostError, HostErrorKind};
+use crate::settings_file::is_plain_command;
 use crate::{Env, FileError, Limits, Listen, json_file};
 
 const DEFAULT_PORT: u16 = 4000;
@@ -132,6 +133,22 @@ impl HostConfig {
         })
     }
 
+    /// As for an agent's command, shell syntax that the file has may stay, and none may be added from afar.
+    pub fn refuse_new_shell_syntax(env: &Env, keys: &Map<String, Value>) -> Result<(), HostError> {
+        fn command(keys: &Map<String, Value>) -> Option<&str> {
+            Some(keys.get("notify_command")?.as_str()?.trim())
+        }
+        let old = document::read(&env.paths().host_config).unwrap_or_default();
+        match command(keys) {
+            Some(new) if !is_plain_command(new) && Some(new) != command(&old) => {
+                Err(HostErrorKind::Malformed.because(
+                    "\"notify_command\" has shell syntax or a leading dash, which can only be written with `shuttle limits` or in the file itself".to_owned(),
+                ))
+            }
+            _ => Ok(()),
+        }
+    }
+
     fn save(env: &Env, change: impl FnOnce(&mut Map<String, Value>)) -> Result<Self, HostError> {
         let path = env.paths().host_config;
         let _lock = json_file::lock(&path)?;
@@ -145,6 +162,7 @@ impl HostConfig {
     /// Checks that a daemon would start with `text` in the file, whatever its variables override.
     pub(crate) fn check_text(env: &Env, path: &Path, text: &str) -> Result<(), HostError> {
         let keys = document::parse(path, text)?;
+        Self::refuse_new_shell_syntax(env, &keys)?;
         Self::from_document(&keys, path, &env.clone().with("SHUTTLE_LISTEN", "")).map(drop)
     }
 

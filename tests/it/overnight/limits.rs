@@ -47,6 +47,36 @@ fn limits_are_set_from_the_command_line_and_the_api_and_bad_ones_are_refused() {
 }
 
 #[test]
+fn the_api_adds_no_shell_syntax_to_the_notify_command_and_keeps_what_is_there() {
+    let sandbox = Sandbox::new();
+    let _daemon = sandbox.start_daemon();
+    let own = "cat >> told";
+    sandbox.shuttle(["limits", "notify_command", own]).ok();
+    for (command, status) in [
+        (own, 200),
+        ("a; b", 400),
+        ("$(a)", 400),
+        ("-x", 400),
+        ("~/bin/tell me", 200),
+        (own, 400),
+    ] {
+        let keys = json!({"notify_command": command});
+        for answer in [
+            sandbox.post("/limits", json!({"limits": keys})),
+            sandbox.post("/config/host", json!({"text": keys.to_string()})),
+        ] {
+            assert_eq!(answer.status, status, "{command}: {}", answer.text);
+            assert_eq!(answer.text.contains("shell syntax"), status == 400);
+        }
+    }
+    assert!(
+        sandbox
+            .read(sandbox.paths().host_config)
+            .contains("tell me")
+    );
+}
+
+#[test]
 fn a_daily_budget_that_cannot_be_read_is_not_taken_for_none() {
     let sandbox = Sandbox::with_puppet();
     let _daemon = sandbox.start_daemon();
