@@ -3,6 +3,7 @@
 use std::io::{self, IoSlice};
 use std::pin::Pin;
 use std::sync::Arc;
+use std::sync::atomic::{AtomicBool, Ordering::Relaxed};
 use std::task::{Context, Poll, ready};
 use std::time::Duration;
 
@@ -40,7 +41,10 @@ pub(crate) async fn serve(
     stamp: impl Fn(&mut Request<Incoming>) + Send + Unpin + 'static,
 ) {
     let router = TowerToHyperService::new(router);
+    let is_asked = Arc::new(AtomicBool::new(false));
+    let note_asked = is_asked.clone();
     let service = service_fn(move |mut request| {
+        note_asked.store(true, Relaxed);
         stamp(&mut request);
         router.call(request)
     });
@@ -48,6 +52,7 @@ pub(crate) async fn serve(
         stream,
         patience: terms.patience,
         stall: None,
+        is_asked,
         _place: place,
     };
     let mut http = http1::Builder::new();
@@ -56,13 +61,41 @@ pub(crate) async fn serve(
         .max_buf_size(terms.head_bytes)
         .half_close(true);
     let mut connection = (http.serve_connection(TokioIo::new(stream), service)).with_upgrades();
-    if let Err(error) = (&mut connection).await {
+    let error = (&mut connection).await.err();
+    if let Some(error) = &error {
         tracing::debug!(%error, "a connection ended badly");
     }
     if let Some(parts) = connection.into_parts() {
         let mut timed = parts.io.into_inner();
-        timeout(LINGER, drain(&mut timed.stream)).await.ok();
+        let unanswered = error.filter(|error| error.is_parse() && timed.is_mute());
+        let last_words = unanswered.map(|error| refuse_head(&error, terms));
+        let close = async {
+            let last_words = last_words.unwrap_or_default();
+            timed.stream.write_all(last_words.as_bytes()).await?;
+            drain(&mut timed.stream).await
+        };
+        timeout(LINGER, close).await.ok();
     }
+}
+
+fn refuse_head(error: &hyper::Error, terms: Terms) -> String {
+    if !error.is_parse_too_large() {
+        return last_answer(StatusCode::BAD_REQUEST, "bad_request", &error.to_string());
+    }
+    let reason = format!(
+        "a request's head may be {} KiB and 100 headers at most",
+        terms.head_bytes >> 10
+    );
+    let status = StatusCode::REQUEST_HEADER_FIELDS_TOO_LARGE;
+    last_answer(status, "head_too_large", &reason)
+}
+
+fn last_answer(status: StatusCode, error: &str, reason: &str) -> String {
+    let body = json!({"error": error, "reason": reason}).to_string();
+    format!(
+        "HTTP/1.1 {status}\r\nconnection: close\r\ncontent-type: application/json\r\ncontent-length: {}\r\n\r\n{body}",
+        body.len()
+    )
 }
 
 /// Closing on a body that is still arriving would reset the connection, and lose the answer.
@@ -89,11 +122,7 @@ impl Refusals {
         reason: String,
     ) -> Option<impl Future<Output = ()> + Send + use<>> {
         let place = self.0.clone().try_acquire_owned().ok()?;
-        let body = json!({"error": error, "reason": reason}).to_string();
-        let response = format!(
-            "HTTP/1.1 {status}\r\nconnection: close\r\ncontent-type: application/json\r\ncontent-length: {}\r\n\r\n{body}",
-            body.len()
-        );
+        let response = last_answer(status, error, &reason);
         let tell = async move {
             // Clients discard an answer that comes before their request.
             stream.read_u8().await?;
@@ -128,10 +157,16 @@ struct Timed<P> {
     stream: Stream,
     patience: Duration,
     stall: Option<Pin<Box<Sleep>>>,
+    is_asked: Arc<AtomicBool>,
     _place: P,
 }
 
 impl<P> Timed<P> {
+    /// Before any request, hyper can only be refusing a head. It gives no reason, so that is left to us.
+    fn is_mute(&self) -> bool {
+        !self.is_asked.load(Relaxed)
+    }
+
     fn watch(
         &mut self,
         cx: &mut Context<'_>,
@@ -165,6 +200,9 @@ impl<P: Unpin> AsyncWrite for Timed<P> {
         cx: &mut Context<'_>,
         bytes: &[u8],
     ) -> Poll<io::Result<usize>> {
+        if self.is_mute() {
+            return Poll::Ready(Ok(bytes.len()));
+        }
         let write = Pin::new(&mut self.stream).poll_write(cx, bytes);
         self.watch(cx, write)
     }
@@ -174,6 +212,9 @@ impl<P: Unpin> AsyncWrite for Timed<P> {
         cx: &mut Context<'_>,
         slices: &[IoSlice<'_>],
     ) -> Poll<io::Result<usize>> {
+        if self.is_mute() {
+            return Poll::Ready(Ok(slices.iter().map(|slice| slice.len()).sum()));
+        }
         let write = Pin::new(&mut self.stream).poll_write_vectored(cx, slices);
         self.watch(cx, write)
     }
@@ -187,6 +228,9 @@ impl<P: Unpin> AsyncWrite for Timed<P> {
     }
 
     fn poll_shutdown(mut self: Pin<&mut Self>, cx: &mut Context<'_>) -> Poll<io::Result<()>> {
+        if self.is_mute() {
+            return Poll::Ready(Ok(()));
+        }
         Pin::new(&mut self.stream).poll_shutdown(cx)
     }
 }

@@ -58,7 +58,7 @@ impl Connections {
 }
 
 pub(crate) async fn run(
-    acceptor: Acceptor,
+    mut acceptor: Acceptor,
     gate: PeerGate,
     forwarder: Forwarder,
     router: Router,

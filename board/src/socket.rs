@@ -3,7 +3,7 @@
 use std::io;
 use std::net::{Ipv4Addr, TcpListener};
 use std::os::unix::net::UnixListener;
-use std::time::Duration;
+use std::time::{Duration, Instant};
 
 use config::{Env, HostConfig, Listen};
 use fleet::{GatePolicy, Peer, PolicyError, SocketError};
@@ -11,6 +11,7 @@ use jiff::Timestamp;
 use tokio_util::either::Either;
 
 const ACCEPT_RETRY: Duration = Duration::from_millis(50);
+const WARNING_PERIOD: Duration = Duration::from_secs(60);
 
 /// A bound socket. Clients queue on it until the listener runs, and while that restarts.
 #[derive(Debug)]
@@ -68,41 +69,50 @@ impl Bound {
     }
 
     pub(crate) fn acceptor(&self) -> io::Result<Acceptor> {
-        Ok(match &self.socket {
+        Ok(Acceptor::new(match &self.socket {
             Either::Left(socket) => {
                 socket.set_nonblocking(true)?;
-                Acceptor::Tcp(socket.try_clone()?.try_into()?)
+                Either::Left(socket.try_clone()?.try_into()?)
             }
             Either::Right(socket) => {
                 socket.set_nonblocking(true)?;
-                Acceptor::Unix(socket.try_clone()?.try_into()?)
+                Either::Right(socket.try_clone()?.try_into()?)
             }
-        })
+        }))
     }
 }
 
 pub(crate) type Stream = Either<tokio::net::TcpStream, tokio::net::UnixStream>;
 
-pub(crate) enum Acceptor {
-    Tcp(tokio::net::TcpListener),
-    Unix(tokio::net::UnixListener),
+pub(crate) struct Acceptor {
+    socket: Either<tokio::net::TcpListener, tokio::net::UnixListener>,
+    warned_at: Option<Instant>,
 }
 
 impl Acceptor {
-    pub(crate) async fn next(&self) -> (Stream, Peer) {
+    pub(crate) fn new(socket: Either<tokio::net::TcpListener, tokio::net::UnixListener>) -> Self {
+        let warned_at = None;
+        Self { socket, warned_at }
+    }
+
+    pub(crate) async fn next(&mut self) -> (Stream, Peer) {
         loop {
             match self.accept().await {
                 Ok(accepted) => return accepted,
+                Err(_) if (self.warned_at).is_some_and(|at| at.elapsed() < WARNING_PERIOD) => {}
                 // Running out of descriptors passes, and a restart would not help.
-                Err(error) => tracing::warn!(%error, "cannot accept a connection"),
+                Err(error) => {
+                    tracing::warn!(%error, "cannot accept a connection; this is said once a minute");
+                    self.warned_at = Some(Instant::now());
+                }
             }
             tokio::time::sleep(ACCEPT_RETRY).await;
         }
     }
 
     async fn accept(&self) -> io::Result<(Stream, Peer)> {
-        match self {
-            Self::Tcp(socket) => {
+        match &self.socket {
+            Either::Left(socket) => {
                 let (stream, client) = socket.accept().await?;
                 // Nagle's algorithm would hold a small change back for up to 40 ms.
                 stream.set_nodelay(true).ok();
@@ -114,7 +124,7 @@ impl Acceptor {
                     },
                 ))
             }
-            Self::Unix(socket) => Ok((Either::Right(socket.accept().await?.0), Peer::Unix)),
+            Either::Right(socket) => Ok((Either::Right(socket.accept().await?.0), Peer::Unix)),
         }
     }
 }

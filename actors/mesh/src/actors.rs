@@ -88,13 +88,13 @@ impl Mesh {
         self.as_bearer(token, |_, actor, _| Ok(actor.clone())).await
     }
 
-    /// The bytes of an attachment, by its digest.
+    /// Opens an attachment by its digest, and gives its length.
     pub async fn actor_attachment(
         &self,
         token: String,
         id: String,
         sha256: String,
-    ) -> Result<Vec<u8>> {
+    ) -> Result<(std::fs::File, u64)> {
         let handing_over = self.check_unpaused();
         let message = self.as_bearer(token, move |ledger, actor, _| {
             handing_over.and_then(|()| ledger.actors_message(actor, &id.parse()?))
@@ -105,7 +105,12 @@ impl Mesh {
             Code::NotFound.because(format!("{id} has no attachment with that sha256"))
         })?;
         let path = self.files().path(&id, file);
-        blocking(move || Ok(std::fs::read(path)?)).await
+        let open = move || {
+            let file = std::fs::File::open(path)?;
+            let length = file.metadata()?.len();
+            Ok((file, length))
+        };
+        blocking(open).await
     }
 
     pub async fn send_as_actor(&self, token: String, draft: ActorDraft) -> Result<Receipt> {

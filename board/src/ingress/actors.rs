@@ -1,23 +1,32 @@
 //! `/actor`, for consumers that are not local processes. Each request bears an actor's token.
 
+use std::sync::Arc;
 use std::time::Duration;
 
+use axum::body::{Body, HttpBody};
 use axum::extract::{Path, Request, State};
-use axum::http::header::{AUTHORIZATION, CACHE_CONTROL, CONTENT_TYPE, WWW_AUTHENTICATE};
+use axum::http::header::{
+    AUTHORIZATION, CACHE_CONTROL, CONTENT_LENGTH, CONTENT_TYPE, WWW_AUTHENTICATE,
+};
 use axum::http::{HeaderMap, StatusCode};
 use axum::response::{IntoResponse, Response};
 use axum::routing::{get, post};
-use axum::{Json, Router};
+use axum::{Extension, Json, Router};
 use mesh::{Code, Mesh};
 use serde::Serialize;
 use serde_json::json;
+use tokio::sync::Semaphore;
+use tokio_util::io::ReaderStream;
 
+use super::BODY_LIMIT;
 use crate::error::ApiError;
 use crate::request::read_at_most;
 
 /// Room for the attachments in base64, and time to send them.
 const SEND_LIMIT: usize = 32_000_000;
 const SEND_TIME: Duration = Duration::from_secs(120);
+/// A send is held in memory, so only this many may be past the ingress's usual limit.
+const LARGE_SENDS: usize = 2;
 
 pub(super) fn routes(mesh: Mesh) -> Router {
     Router::new()
@@ -25,6 +34,7 @@ pub(super) fn routes(mesh: Mesh) -> Router {
         .route("/actor/messages/{id}/attachments/{sha256}", get(attachment))
         .route("/actor/messages/{id}/claim", post(claim))
         .route("/actor/messages/{id}/acknowledge", post(acknowledge))
+        .layer(Extension(Arc::new(Semaphore::new(LARGE_SENDS))))
         .with_state(mesh)
 }
 
@@ -54,18 +64,33 @@ async fn attachment(
         (CACHE_CONTROL, "no-store"),
         (CONTENT_TYPE, "application/octet-stream"),
     ];
-    let bytes = mesh.actor_attachment(token(&headers), id, sha256).await;
-    bytes.map_or_else(refusal, |bytes| (plain, bytes).into_response())
+    let opened = mesh.actor_attachment(token(&headers), id, sha256).await;
+    opened.map_or_else(refusal, |(file, length)| {
+        let bytes = ReaderStream::with_capacity(tokio::fs::File::from_std(file), 1 << 16);
+        (plain, [(CONTENT_LENGTH, length)], Body::from_stream(bytes)).into_response()
+    })
 }
 
-async fn send(State(mesh): State<Mesh>, request: Request) -> Result<Response, ApiError> {
+async fn send(
+    State(mesh): State<Mesh>,
+    Extension(large_sends): Extension<Arc<Semaphore>>,
+    request: Request,
+) -> Result<Response, ApiError> {
     let token = token(request.headers());
     // A stranger's body is never read.
     if let Err(error) = mesh.bearer(token.clone()).await {
         return Ok(refusal(error));
     }
+    let length = request.body().size_hint().upper();
+    let is_large = length.is_none_or(|length| length > BODY_LIMIT as u64);
+    let Ok(_place) = large_sends.try_acquire_many(is_large.into()) else {
+        return Ok(refusal(Code::RateLimited.because(format!(
+            "actors may have {LARGE_SENDS} sends under way that are over 256 KiB or give no length; try again when one has ended"
+        ))));
+    };
     let body = read_at_most(request, SEND_LIMIT, "32 MB", SEND_TIME).await?;
     let draft = serde_json::from_slice(&body).map_err(ApiError::bad_request)?;
+    drop(body);
     Ok(answer(mesh.send_as_actor(token, draft).await))
 }
 

@@ -16,6 +16,7 @@ use config::mesh::IngressListen;
 use fleet::{Peer, descriptors};
 use runtime::{Failure, Tasks};
 use tokio::net::{TcpListener, UnixListener};
+use tokio_util::either::Either;
 
 use super::BODY_LIMIT;
 use crate::connection::{self, Refusals, Terms};
@@ -33,15 +34,15 @@ const REFUSAL_LIMIT: usize = 8;
 pub(super) async fn bind(address: &IngressListen) -> Result<Acceptor, String> {
     let bind = async {
         Ok::<_, Failure>(match address {
-            IngressListen::Tcp(socket) => Acceptor::Tcp(TcpListener::bind(socket).await?),
+            IngressListen::Tcp(socket) => Either::Left(TcpListener::bind(socket).await?),
             IngressListen::Unix(path) => {
                 let socket = fleet::bind_unix_socket(path)?;
                 socket.set_nonblocking(true)?;
-                Acceptor::Unix(UnixListener::from_std(socket)?)
+                Either::Right(UnixListener::from_std(socket)?)
             }
         })
     };
-    bind.await.map_err(|cause| {
+    bind.await.map(Acceptor::new).map_err(|cause| {
         format!(
             "the ingress cannot listen on {address} ({cause}); free that address, or set another \"ingress\" in mesh.json"
         )
@@ -81,7 +82,7 @@ impl Places {
 }
 
 pub(super) async fn run(
-    acceptor: Acceptor,
+    mut acceptor: Acceptor,
     router: Router,
     tasks: Tasks<Infallible>,
 ) -> Result<(), Failure> {

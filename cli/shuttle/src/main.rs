@@ -11,6 +11,7 @@ mod context;
 mod daemon;
 mod flags;
 mod letters;
+mod mcp_output;
 mod mesh_events;
 mod output;
 mod remote;

@@ -1,6 +1,6 @@
 //! A daemon that runs out of descriptors for a while.
 
-use std::time::Duration;
+use std::time::{Duration, Instant};
 
 use e2e::{Sandbox, wait_until};
 use nix::sys::signal::Signal;
@@ -32,4 +32,21 @@ fn what_could_not_be_read_for_want_of_descriptors_is_read_again() {
     sandbox.started("docs", 1);
     assert_eq!(sandbox.starts("busy"), [busy]);
     assert!(!sandbox.read(sandbox.paths().log).contains("actor failed"));
+}
+
+#[test]
+fn a_listener_that_cannot_accept_says_so_once() {
+    let sandbox = Sandbox::new();
+    let daemon = sandbox.start_daemon();
+    let warnings = || (sandbox.read(sandbox.paths().log).matches("cannot accept")).count();
+    sandbox.get("/version").ok();
+    let began = Instant::now();
+    daemon.limit_descriptors(3);
+    let _client = std::net::TcpStream::connect(("127.0.0.1", sandbox.port())).unwrap();
+    wait_until("it says so", || warnings() > 0);
+    // Not a wait for anything: it tries several times meanwhile.
+    std::thread::sleep(Duration::from_millis(300));
+    daemon.limit_descriptors(1024);
+    sandbox.get("/version").ok();
+    assert!(warnings() as u64 <= 1 + began.elapsed().as_secs() / 60);
 }

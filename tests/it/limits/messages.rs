@@ -1,5 +1,5 @@
 use std::fs::File;
-use std::io::Write;
+use std::io::{Read, Write};
 
 use e2e::{Adapter, Ingress, Run, Sandbox, wait_until};
 use serde_json::{Value, json};
@@ -67,8 +67,14 @@ fn an_endless_line_is_refused_on_the_socket_and_by_the_mcp_server() {
     let sandbox = capped();
     let _daemon = sandbox.start_daemon();
     let unopened = Adapter::connect(&sandbox.paths().agent_socket()).unwrap();
+    let mut adapter = Adapter::connect(&sandbox.paths().agent_socket()).unwrap();
+    assert_eq!(
+        adapter.register(json!({"session_id": "s"}))["t"],
+        "registered"
+    );
     for (mut connection, limit) in [
         (unopened, "up to 1 MiB"),
+        (adapter, "1 MiB at most"),
         (client(&sandbox), "32 MiB at most"),
     ] {
         let mebibyte = vec![b'x'; 1 << 20];
@@ -78,7 +84,9 @@ fn an_endless_line_is_refused_on_the_socket_and_by_the_mcp_server() {
     }
     let mut mcp = sandbox.mcp();
     let call = json!({"name": "send_message", "arguments": sending(&"x".repeat(16 << 20))});
-    assert_eq!(mcp.request("tools/call", call)["error"]["code"], -32600);
+    let error = mcp.request("tools/call", call)["error"].take();
+    assert_eq!(error["code"], -32600);
+    assert_says(&error.to_string(), "16 MiB at most");
     mcp.send("operator", "still here");
 }
 
@@ -146,8 +154,49 @@ fn a_body_with_no_length_is_cut_off_at_the_limit_by_the_api_and_the_ingress() {
             port,
             &format!("GET / HTTP/1.1\r\nX: {}\r\n\r\n", "x".repeat(200_000)),
         );
-        assert_says(&last_words(long_head), "HTTP/1.1 431");
+        let said = last_words(long_head);
+        assert!(said.starts_with("HTTP/1.1 431"), "{said}");
+        let kib = if port == sandbox.port() { 64 } else { 32 };
+        assert_says(&said, &format!("may be {kib} KiB"));
+        assert_says(&last_words(open(port, "no http\r\n\r\n")), "HTTP/1.1 400");
     }
+}
+
+#[test]
+fn actors_have_two_large_sends_under_way_at_most_and_small_ones_still_go() {
+    let sandbox = capped();
+    let ingress = sandbox.open_ingress();
+    let _daemon = sandbox.start_daemon();
+    ingress.wait();
+    let minted = sandbox
+        .shuttle("mesh actor token it --send --json".split(' '))
+        .json();
+    let bearer = format!("Bearer {}", minted["token"].as_str().unwrap());
+    let begin = |framing: &str| {
+        let head = format!(
+            "POST /actor/messages HTTP/1.1\r\nHost: h\r\nAuthorization: {bearer}\r\nExpect: 100-continue"
+        );
+        let mut stream = open(ingress.port(), &format!("{head}\r\n{framing}\r\n\r\n"));
+        let mut status = [0; 12];
+        stream.read_exact(&mut status).unwrap();
+        (String::from_utf8_lossy(&status[9..]).into_owned(), stream)
+    };
+    let large = "Content-Length: 32000000";
+    let held = [large, "Transfer-Encoding: chunked"].map(begin);
+    assert!(held.iter().all(|(status, _)| status == "100"));
+    let (status, refused) = begin(large);
+    assert_eq!(status, "429");
+    assert_says(&last_words(refused), "2 sends under way");
+    let small = json!({"to": "operator", "text": "hi"}).to_string();
+    (ingress.request(
+        "POST",
+        "/actor/messages",
+        &[("Authorization", &bearer)],
+        &small,
+    ))
+    .ok();
+    drop(held);
+    wait_until("there is room again", || begin(large).0 == "100");
 }
 
 #[test]

@@ -126,13 +126,16 @@ pub(super) async fn serve(
         "agent_token": identity.token,
     });
     writer.send(&registered).await?;
-    tokio::select! {
-        end = listen(&inbox, &capability, reader) => end,
-        end = deliver(&inbox, writer) => end,
-    }
+    let fault = tokio::select! {
+        fault = listen(&inbox, &capability, reader) => fault?,
+        end = deliver(&inbox, &mut writer) => return end,
+    };
+    drop(inbox);
+    let refusal = json!({"t": "error", "code": "bad_request", "error": fault.to_string()});
+    writer.send(&refusal).await
 }
 
-async fn deliver(inbox: &Inbox, mut writer: Writer) -> Option<()> {
+async fn deliver(inbox: &Inbox, writer: &mut Writer) -> Option<()> {
     let mut pings = interval_at(Instant::now() + PING, PING);
     pings.set_missed_tick_behavior(MissedTickBehavior::Delay);
     loop {
@@ -147,11 +150,17 @@ async fn deliver(inbox: &Inbox, mut writer: Writer) -> Option<()> {
 }
 
 /// Commits are not waited for, so that a burst of acknowledgements shares one.
-async fn listen(inbox: &Inbox, capability: &str, mut reader: Reader) -> Option<()> {
+///
+/// Returns what was wrong with the last line, as one past the limit ends the connection.
+async fn listen(inbox: &Inbox, capability: &str, mut reader: Reader) -> Option<serde_json::Error> {
+    let mut fault = None;
     loop {
-        let signed = timeout(PATIENCE, reader.next::<Signed>()).await.ok()??;
-        let Some(Signed { frame, .. }) =
-            signed.ok().filter(|signed| signed.capability == capability)
+        let Some(signed) = timeout(PATIENCE, reader.next::<Signed>()).await.ok()? else {
+            return fault;
+        };
+        fault = None;
+        let signed = signed.map_err(|error| fault = Some(error)).ok();
+        let Some(Signed { frame, .. }) = signed.filter(|signed| signed.capability == capability)
         else {
             continue;
         };
@@ -171,7 +180,10 @@ async fn listen(inbox: &Inbox, capability: &str, mut reader: Reader) -> Option<(
                 retryable.unwrap_or(false),
             )),
             Frame::Status(report) => inbox.status(report.into()),
-            Frame::Leave => return inbox.leave().await.ok(),
+            Frame::Leave => {
+                inbox.leave().await.ok();
+                return None;
+            }
             Frame::Pong => {}
         }
     }

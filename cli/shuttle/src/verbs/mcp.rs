@@ -12,6 +12,7 @@ use rmcp::service::{RequestContext, ServerInitializeError};
 use rmcp::{ErrorData, RoleServer, ServerHandler, ServiceExt};
 
 use crate::context::Context;
+use crate::mcp_output::Explaining;
 
 /// Serve the messaging tools to the agent that starts this, over MCP on standard input and output
 #[derive(clap::Args)]
@@ -40,7 +41,8 @@ async fn serve(env: &Env) -> Result<()> {
         env: env.clone(),
         thread_announced: Once::new(),
     };
-    match server.serve(crate::stdio::open()?).await {
+    let (input, output) = crate::stdio::open()?;
+    match server.serve((input, Explaining::new(output))).await {
         Ok(service) => Ok(service.waiting().await.map(drop)?),
         // A harness may start this only to ask what it supports.
         Err(ServerInitializeError::ConnectionClosed(_)) => Ok(()),
