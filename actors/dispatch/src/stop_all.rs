@@ -1,7 +1,8 @@
 //! Ending all that runs on this host, for a user who is removing shuttle from it.
 
+use crate::process::Reach;
 use crate::site::location_of;
-use crate::{Error, Site, Tmux};
+use crate::{Error, LiveWorker, Site, Tmux};
 
 /// Opened by `shuttle-launch`.
 const LOG_SESSION: &str = "shuttle-daemon";
@@ -17,8 +18,11 @@ impl Site {
             let run = run.filter(|run| self.liveness(&key, run) != lifecycle::Liveness::Dead);
             names.extend(run.map(|run| run.fiber_id));
         }
-        let others = self.unassigned().sessions.into_iter();
-        names.extend(others.filter_map(|it| it.run.tmux_session().map(str::to_owned)));
+        for LiveWorker { run, .. } in self.unassigned().sessions {
+            if run.pane().is_some() || self.is_in_a_turn(&run)? == Some(true) {
+                names.push(run.place_name().to_owned());
+            }
+        }
         Ok(names)
     }
 
@@ -33,6 +37,8 @@ impl Site {
         for session in self.unassigned().sessions {
             if let Some((pane, process)) = session.run.pane().zip(session.run.process()) {
                 Tmux::holding(self.env(), pane).kill(process.pid, &process.pane_id)?;
+            } else if self.is_in_a_turn(&session.run)?.is_some() {
+                self.end_thread(&session.key, &session.run, Reach::Everything)?;
             }
         }
         match Tmux::new(self.env()).kill_session(LOG_SESSION) {

@@ -3,7 +3,7 @@
 use e2e::wait_until;
 use serde_json::json;
 
-use super::rig::{PROMPT, Rig, shell};
+use super::rig::{HOLD, PROMPT, Rig, shell};
 
 #[test]
 fn a_captured_thread_claims_its_task_takes_words_and_hands_off() {
@@ -50,4 +50,26 @@ fn a_captured_thread_claims_its_task_takes_words_and_hands_off() {
     });
     assert!(rig.shuttle("pause idea").contains("stopped its worker"));
     assert_eq!(rig.conversations().len(), 2);
+}
+
+#[test]
+fn uninstalling_everything_stops_a_thread_that_has_claimed_nothing() {
+    let rig = Rig::ready(&[shell("You are a shuttle capture", HOLD)]);
+    let sandbox = &rig.sandbox;
+    sandbox.write_program("uname", "echo Linux");
+    sandbox.write_program("systemctl", "true");
+    let request = json!({"prompt": "An idea", "project_dir": sandbox.project(), "agent": "mock-codex", "surface": "app"});
+    let captured = sandbox.post("/capture", request).ok();
+    let (thread, pid) = (
+        captured["thread_id"].as_str().unwrap(),
+        rig.await_file("pid"),
+    );
+
+    (sandbox.shuttle(["uninstall", "--everything"])).fails_with(thread);
+    assert!(
+        rig.shuttle("uninstall --everything --force")
+            .contains(thread)
+    );
+    rig.await_exit(&pid);
+    assert!(!rig.shuttle("uninstall --everything").contains(thread));
 }

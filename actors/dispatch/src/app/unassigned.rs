@@ -4,7 +4,7 @@ use config::ResolvedAgent;
 use harness::ThreadSettings;
 use lifecycle::{Refusal, RefusalCode, Run};
 
-use super::{AppError, Conversation, block_on};
+use super::{AppError, Conversation, Turn, block_on};
 use crate::run_dir::RunDir;
 use crate::{Error, Site};
 
@@ -52,6 +52,22 @@ impl Site {
             match Conversation::if_loaded(&self.paths.codex_socket, id).await {
                 Ok(Some(mut thread)) => thread.say(text, message_id).await.map(|_| true),
                 Ok(None) | Err(AppError::Absent { .. }) => Ok(false),
+                Err(error) => Err(error),
+            }
+        })
+    }
+
+    /// Whether an unclaimed thread is at work. `None` if no server has it loaded.
+    pub(crate) fn is_in_a_turn(&self, run: &Run) -> Result<Option<bool>, AppError> {
+        let Some((thread, id)) = run.thread().zip(run.thread_id()) else {
+            return Ok(None);
+        };
+        block_on(async {
+            match Conversation::if_loaded(&thread.socket, id).await {
+                Ok(Some(mut thread)) => {
+                    Ok(Some(thread.history(1).await?.iter().any(Turn::is_running)))
+                }
+                Ok(None) | Err(AppError::Absent { .. }) => Ok(None),
                 Err(error) => Err(error),
             }
         })
