@@ -81,6 +81,47 @@ fn the_night_is_told_as_it_happens_and_summed_up_in_the_morning() {
 }
 
 #[test]
+fn the_digest_has_a_roles_runs_after_they_are_accepted() {
+    let sandbox = Sandbox::with_puppet();
+    let _daemon = sandbox.start_daemon();
+    sandbox.add_fiber("role");
+    let repeat = [
+        "repeat",
+        "role",
+        "-s",
+        "0 0 29 2 *",
+        "--project-dir=.",
+        "-mpuppet",
+    ];
+    sandbox.shuttle(repeat).ok();
+    let digest = || shuttle(&sandbox, "digest").ok();
+    for (run, earlier, then) in [
+        (1, "", "Accepted: night-1"),
+        (
+            2,
+            "Accepted: One run.",
+            "Accepted: 2 runs. The last: night-2",
+        ),
+    ] {
+        shuttle(&sandbox, "dispatch role --ad-hoc").ok();
+        let work =
+            format!("shuttle set-outcome role --outcome night-{run}; shuttle close role; exit");
+        sandbox.tell(&sandbox.started("role", run), &work);
+        wait_until("the run is over, and awaits review", || {
+            let digest = digest();
+            digest.contains("Awaits review") && digest.contains("Workers now: 0")
+        });
+        let before = digest();
+        assert!(
+            before.contains(earlier) && before.contains("Accepted") == (run > 1),
+            "{before}"
+        );
+        shuttle(&sandbox, "accept role").ok();
+        wait_until(then, || digest().contains(then));
+    }
+}
+
+#[test]
 fn usage_is_summed_by_day_agent_and_fiber_and_priced_only_as_the_user_says() {
     let sandbox = Sandbox::with_puppet();
     let tokens = |input: u64| json!({"input": input, "output": 1000, "cache_read": 2_000_000, "cache_write": 0});

@@ -3,13 +3,13 @@
 use std::collections::HashMap;
 
 use jiff::Timestamp;
-use lifecycle::Ending;
+use lifecycle::{Ending, Kind};
 use serde::{Deserialize, Serialize};
 use utoipa::ToSchema;
 
 use super::{Notice, NoticeKind, Used};
-use crate::history::Window;
-use crate::{Overview, Site};
+use crate::history::{RunRow, Window};
+use crate::{Card, Overview, Site};
 
 #[derive(Debug, Serialize, Deserialize, ToSchema)]
 pub struct Digest {
@@ -66,6 +66,15 @@ impl Site {
             let at = Timestamp::from_millisecond(*last).ok();
             Some(card.notice_of(host, NoticeKind::Failed, "crashed", text, at))
         }));
+        let mut by_task: HashMap<&str, Vec<&RunRow>> = HashMap::new();
+        for run in &runs {
+            by_task.entry(&run.uid).or_default().push(run);
+        }
+        notices.extend(
+            (overview.cards.iter()).filter_map(|card| {
+                card.accepted_runs(host, by_task.get(card.task().key.as_str())?)
+            }),
+        );
         notices.sort_by_key(|notice| notice.at);
         let mut take = |event| {
             notices
@@ -82,5 +91,31 @@ impl Site {
             running: overview.workers.len(),
             used: self.usage_of(overview, since, runs, None).total,
         }
+    }
+}
+
+impl Card {
+    /// Accepting a role's run leaves no verdict in its file. It shows in the role's having gone on.
+    fn accepted_runs(&self, host: &str, runs: &[&RunRow]) -> Option<Notice> {
+        let task = self.task();
+        let (endings, has_gone_on): (&[_], _) = match task.kind() {
+            Kind::Oneshot => return None,
+            Kind::Standing => (&[Ending::Closed, Ending::HandedOff], task.is_armed()),
+            Kind::Pinned => (&[Ending::Closed], !task.is_closed()),
+        };
+        let began = task.markers().dispatched_at.map(Timestamp::as_millisecond);
+        let is_latest = |run: &RunRow| Some(run.started_at) >= began;
+        let mut accepted = (runs.iter())
+            .filter(|run| endings.contains(&run.ending) && (has_gone_on || !is_latest(run)));
+        let (count, last) = (accepted.clone().count(), accepted.next_back()?);
+        let outcome = self.entry.fiber.outcome.as_deref();
+        let text = match (count, outcome.filter(|_| is_latest(last))) {
+            (1, Some(outcome)) => outcome.to_owned(),
+            (1, None) => "One run.".to_owned(),
+            (_, Some(outcome)) => format!("{count} runs. The last: {outcome}"),
+            (_, None) => format!("{count} runs."),
+        };
+        let at = Timestamp::from_millisecond(last.ended_at).ok();
+        Some(self.notice_of(host, NoticeKind::Finished, "accepted", text, at))
     }
 }
