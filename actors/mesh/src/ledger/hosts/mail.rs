@@ -198,19 +198,6 @@ impl Ledger {
         }
     }
 
-    /// Bounces all that waits for a host which is no longer in the mesh.
-    pub(super) fn bury_mail_for(&mut self, host: &str, now: Timestamp) -> Result<()> {
-        let sql = "SELECT message, mailbox FROM deliveries INDEXED BY deliveries_queued WHERE state = 'queued'";
-        for (n, mailbox) in self.rows::<(i64, String)>(sql, ())? {
-            if (mailbox.parse::<Address>()).is_ok_and(|to| to.host() == Some(host))
-                && let Some(slot) = self.slot(n, &mailbox)?
-            {
-                self.bury(&slot, &format!("{host} is no longer in the mesh"), now)?;
-            }
-        }
-        Ok(())
-    }
-
     /// Tells one of this host's agents something, once for each `key`.
     pub(super) fn notify(
         &mut self,

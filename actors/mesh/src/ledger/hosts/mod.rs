@@ -14,6 +14,7 @@ mod mail;
 mod membership;
 mod moves;
 mod outbox;
+mod parting;
 mod pieces;
 mod presence;
 mod report;

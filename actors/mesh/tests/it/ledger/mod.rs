@@ -7,6 +7,7 @@ mod crossing;
 mod hosts;
 mod messages;
 mod network;
+mod parting;
 mod revocation;
 mod rooms;
 mod simulation;

@@ -10,7 +10,7 @@ use super::hosts::{claim, with_hall};
 use super::network::{NAMES, Net};
 
 impl Net {
-    fn revoke(&mut self, by: usize, host: usize) {
+    pub(super) fn revoke(&mut self, by: usize, host: usize) {
         let member = self.nodes[host].member.clone();
         self.outcasts.push(member.name.clone());
         self.on(by, |it, now| it.amend(Amendment::Revoke(member), now))
