@@ -5,6 +5,7 @@ use jiff::{SignedDuration, Timestamp};
 use serde_json::{Value, json};
 
 use super::{TASK, runtime, sandbox_with, script, wait_for_phase, wait_for_runs};
+use crate::metrics::metric;
 
 fn card(sandbox: &Sandbox) -> Value {
     sandbox.get("/fibers?shuttle=true").ok()["fibers"][0]["card"].clone()
@@ -45,10 +46,16 @@ fn is_stopped_by_its_tokens(agent: &str) {
     );
     let _daemon = sandbox.start_daemon();
     assert!(runtime(&sandbox)["tokens"].as_u64() >= Some(seen));
+    assert!(metric(&sandbox, "shuttle_worker_tokens") >= Some(seen as f64));
 
     sandbox.write("go", "");
     let run = wait_for_runs(&sandbox, 1).remove(0);
     assert_eq!(run["ending"], "over_budget");
+    assert!(run["tokens"]["output"].as_u64() >= Some(40), "{run}");
+    for kind in ["input", "output", "cache_read", "cache_write"] {
+        let series = format!("shuttle_tokens_total{{kind=\"{kind}\"}}");
+        assert_eq!(metric(&sandbox, &series), run["tokens"][kind].as_f64());
+    }
     sandbox.wait_for_reason(TASK, "its budget of 400 tokens is spent");
     wait_until("the card is parked", || {
         card(&sandbox)["reason"]["code"] == "over_budget"

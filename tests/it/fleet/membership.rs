@@ -5,6 +5,7 @@ use serde_json::{Value, json};
 
 use super::hosts::Host;
 use super::mesh::claim;
+use crate::metrics::metric;
 
 fn accept(host: &Host, invite: &Value) -> Run {
     let [url, code, fingerprint] =
@@ -76,6 +77,16 @@ fn a_revoked_host_is_cut_off_until_it_is_invited_again() {
     wait_until("b is turned away", || {
         let error = b.mesh()["hosts"][0]["link_error"].to_string();
         error.contains("revoked") && a.mesh()["dropped"]["revoked_sender"].as_u64() > Some(0)
+    });
+    wait_until("the metrics count what waits for a", || {
+        let outbox = b.mesh()["hosts"][0]["outbox"].take();
+        let items = outbox
+            .as_object()
+            .unwrap()
+            .values()
+            .filter_map(Value::as_f64);
+        let gauge = metric(&b, r#"shuttle_outbox_items{host="a"}"#);
+        outbox["message"] == 1 && gauge == Some(items.sum())
     });
     b.shuttle(["mesh", "leave"]).fails_with("--force");
     b.shuttle(["mesh", "leave", "--force"]).ok();
