@@ -158,8 +158,12 @@ pub(crate) fn measure(stored: usize) {
         .map(|n| sandbox.scripted(&format!("sender-{n}")))
         .collect();
     let each = (stored / SENDERS).clamp(1, RUNS);
+    // This program is not optimised, and its JSON would take a sixth of the cores that it measures.
+    let call = json!({"name": "send_message", "arguments": {"to": "sink", "message": BODY}});
+    let call = call.to_string();
     let cost = cost_in_a_crowd(&arrivals, &mut senders, each, |it| {
-        drop(it.send("sink", BODY))
+        let answer = it.exchange("tools/call", &call);
+        assert!(answer.contains(r#""isError":false"#), "{answer}");
     });
     let rate = format!("{:.0} a second", 1.0 / cost.as_secs_f64());
     row(
