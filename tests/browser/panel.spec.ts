@@ -231,9 +231,9 @@ test("earlier runs show their endings, commits, diffs and sent files", async ({ 
   await expect(crashed).toContainText("exit status 3");
   await expect(panel.locator("[data-run=running]")).toBeVisible();
   await crashed.getByText("Start the notes").click();
-  await expect(crashed.locator("[data-change='+']")).toHaveText("+one\n+two");
+  await expect(crashed.locator("[data-sign='+']")).toHaveText(["one", "two"]);
   await expectAccessibleEverywhere(page, "runs");
-  for (const sha of ["HEAD", "", "--output=x"]) expect((await fetch(`${host.url}/api/v1/commits/patch?sha=${sha}`)).status).toBe(404);
+  for (const sha of ["HEAD", "", "--output=x"]) expect((await fetch(`${host.url}/api/v1/commits/diff?sha=${sha}`)).status).toBe(404);
 
   await panel.getByRole("link", { name: "Files" }).click();
   await expect(panel.getByRole("region", { name: "The file" })).toContainText("two");

@@ -175,38 +175,6 @@ pub(super) async fn commits(
 
 #[derive(Deserialize, IntoParams)]
 #[into_params(parameter_in = Query)]
-pub(super) struct OneCommit {
-    /// In full.
-    sha: String,
-}
-
-#[derive(Serialize, ToSchema)]
-pub(super) struct Patch {
-    patch: String,
-}
-
-/// The diff of a commit in the ledger. No other commit can be read.
-#[utoipa::path(get, path = "/commits/patch", params(OneCommit), responses((status = OK, body = Patch), (status = "4XX", body = ApiError)))]
-pub(super) async fn patch(
-    State(api): Shared,
-    asked: Params<OneCommit>,
-) -> Result<Json<Patch>, ApiError> {
-    let sha = asked?.0.sha;
-    let reading = read(&api, move |history| {
-        let rows = history.commits_by_prefix(&sha);
-        let row = rows.iter().find(|row| row.sha == sha);
-        let row =
-            row.ok_or_else(|| not_found("no agent on this host was seen to make that commit"))?;
-        let patch = history
-            .patch(row)
-            .map_err(|why| ApiError::new(StatusCode::UNPROCESSABLE_ENTITY, "no_patch", why))?;
-        Ok(Json(Patch { patch }))
-    });
-    reading.await?
-}
-
-#[derive(Deserialize, IntoParams)]
-#[into_params(parameter_in = Query)]
 pub(super) struct DialogueQuery {
     session: String,
 }
@@ -223,6 +191,6 @@ pub(super) async fn dialogue(
     found.ok_or_else(|| not_found("this host has no transcript of that session"))
 }
 
-fn not_found(reason: &str) -> ApiError {
+pub(super) fn not_found(reason: &str) -> ApiError {
     ApiError::new(StatusCode::NOT_FOUND, "not_found", reason)
 }

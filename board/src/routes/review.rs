@@ -4,10 +4,10 @@ use axum::Json;
 use axum::extract::State;
 use dispatch::{Diff, LineComment, ReviewState};
 use serde::{Deserialize, Serialize};
-use utoipa::ToSchema;
+use utoipa::{IntoParams, ToSchema};
 
 use super::Shared;
-use super::panel::OneFiber;
+use super::panel::{OneFiber, not_found};
 use crate::error::ApiError;
 use crate::request::{Body, Params};
 
@@ -21,6 +21,29 @@ pub(super) async fn diff(
         .0
         .read(&api, |site, location| site.diff(&location.read()?));
     reading.await.map(Json)
+}
+
+#[derive(Deserialize, IntoParams)]
+#[into_params(parameter_in = Query)]
+pub(super) struct OneCommit {
+    /// In full.
+    sha: String,
+}
+
+/// What a commit in the ledger changed, by file and line. No other commit can be read.
+#[utoipa::path(get, path = "/commits/diff", params(OneCommit), responses((status = OK, body = Diff), (status = "4XX", body = ApiError)))]
+pub(super) async fn commit_diff(
+    State(api): Shared,
+    asked: Params<OneCommit>,
+) -> Result<Json<Diff>, ApiError> {
+    let sha = asked?.0.sha;
+    let reading = api.control.on_site(move |site, _| {
+        let rows = site.history().commits_by_prefix(&sha);
+        let row = rows.into_iter().find(|row| row.sha == sha)?;
+        Some(site.diff_of_commits(&[row]))
+    });
+    let unknown = || not_found("no agent on this host was seen to make that commit");
+    Ok(Json(reading.await?.ok_or_else(unknown)??))
 }
 
 /// A task's unsent comments, and how far its worktree or its merge has come.

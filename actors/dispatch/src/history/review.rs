@@ -3,14 +3,10 @@
 use std::collections::HashSet;
 use std::io;
 
-use config::program;
 use harness::Dialogue;
 use lifecycle::{SESSION_SUFFIX, Task};
 
 use super::{CommitRow, History, Window};
-
-const MOST_DIFF_LINES: u64 = 20_000;
-const MOST_DIFF_BYTES: usize = 2 << 20;
 
 impl History {
     /// The end of a session's conversation, if its transcript is on this host.
@@ -38,26 +34,5 @@ impl History {
                     .is_some_and(|name| task.matches_session(name))
         });
         rows
-    }
-
-    /// A commit's patch, or why it cannot be shown. No program that the repository names is run.
-    pub fn patch(&self, commit: &CommitRow) -> Result<String, String> {
-        let CommitRow { repo, sha, .. } = commit;
-        let too_large = || format!("it is too large to show; run `git show {sha}` in {repo}");
-        if commit.insertions.saturating_add(commit.deletions) > MOST_DIFF_LINES {
-            return Err(too_large());
-        }
-        let show = "-c core.quotePath=false show --format= --patch --no-color --no-ext-diff --no-textconv \
-            --no-show-signature --src-prefix=a/ --dst-prefix=b/ --end-of-options";
-        let words = ["-C", repo].into_iter().chain(show.split(' '));
-        let args: Vec<_> = words.chain([sha, "--"]).collect();
-        match program::run(&self.env, "git", &args) {
-            Ok(patch) if patch.len() > MOST_DIFF_BYTES => Err(too_large()),
-            Ok(patch) => Ok(patch),
-            Err(program::RunError::Failed { said, .. }) => {
-                Err(format!("git cannot show it: {said}"))
-            }
-            Err(error) => Err(error.to_string()),
-        }
     }
 }

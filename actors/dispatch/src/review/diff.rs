@@ -8,6 +8,7 @@ use lifecycle::{Checkout, Task};
 use serde::{Deserialize, Serialize};
 use utoipa::ToSchema;
 
+use crate::history::CommitRow;
 use crate::worktree::{Git, fields, literal};
 use crate::{Error, Site};
 
@@ -75,9 +76,6 @@ pub struct DiffLine {
 impl Site {
     /// What accepting a worktree would bring in that nobody has accepted yet, or else the task's commits.
     pub fn diff(&self, task: &Task) -> Result<Diff, Error> {
-        let mut diff = Diff::default();
-        // `diff-tree` would load the index, which lists every file of the repository.
-        let no_index = self.paths.data_dir.join("no-index");
         if let Some(checkout) = self
             .records
             .read(&task.key)?
@@ -85,10 +83,11 @@ impl Site {
             .and_then(|tree| tree.checkout)
         {
             let git = Git::new(self.env(), &checkout.repository);
+            let mut diff = Diff::default();
             let (onto, tip) = ends(git, &checkout)?;
             let base = git.foundation(&onto, &tip, &checkout.reviewed)?;
             diff.add(
-                git.on_index(&no_index),
+                git.on_index(&self.no_index()),
                 [&base, &tip],
                 &checkout.stores,
                 None,
@@ -96,7 +95,13 @@ impl Site {
             diff.uncommitted = self.uncommitted(&checkout)?;
             return Ok(diff);
         }
-        for row in self.records.history.commits_of(task) {
+        self.diff_of_commits(&self.records.history.commits_of(task))
+    }
+
+    /// Commit by commit, leaving out any that is gone.
+    pub fn diff_of_commits(&self, rows: &[CommitRow]) -> Result<Diff, Error> {
+        let (mut diff, no_index) = (Diff::default(), self.no_index());
+        for row in rows {
             let git = Git::new(self.env(), Path::new(&row.repo)).on_index(&no_index);
             // It may have been rewritten, or its repository removed.
             let Ok(Some(commit)) = git.commit(&row.sha) else {
@@ -109,6 +114,11 @@ impl Site {
             diff.add(git, [&parent, &commit], &[], Some(&commit))?;
         }
         Ok(diff)
+    }
+
+    /// `diff-tree` would load the index, which lists every file of the repository.
+    fn no_index(&self) -> PathBuf {
+        self.paths.data_dir.join("no-index")
     }
 }
 

@@ -1,4 +1,4 @@
-/** A diff, file by file, with the comments under their lines. */
+/** A diff, file by file, with any comments under their lines. */
 import { Fragment } from "preact";
 import { memo } from "preact/compat";
 import { useMemo, useState } from "preact/hooks";
@@ -9,6 +9,7 @@ import { count } from "../../vocabulary";
 import { Tally, visible } from "../parts";
 import { type Comments, keyOf, spotOf } from "./comments";
 import { Notes, placeOf } from "./Notes";
+import "./changes.css";
 
 type File = Schemas["FileDiff"];
 type Line = Schemas["DiffLine"];
@@ -20,17 +21,19 @@ const OMISSIONS = { binary: "It is binary, or over 1 MiB.", too_large: "It has t
 
 const linesOf = (file: File) => file.hunks.flatMap(({ lines }) => lines);
 
-export function Changes({ files, comments }: { files: File[]; comments: Comments }) {
+/** Without `comments` it is only for reading. */
+export function Changes({ files, comments }: { files: File[]; comments?: Comments }) {
   const [limit, setLimit] = useState(FILES_AT_A_TIME);
   // A file may come once for each commit. The daemon reads a comment's line in the last that has it.
   const homes = useMemo(() => new Map(files.flatMap((file) => [undefined, ...linesOf(file)].map((line) => [keyOf(spotOf(file.path, line)), file] as const))), [files]);
   const homeOf = ({ comment }: Comments["all"][number]) => homes.get(keyOf(comment)) ?? homes.get(keyOf({ path: comment.path }));
-  const astray = comments.all.filter((note) => !homeOf(note));
+  const all = comments?.all ?? [];
+  const astray = all.filter((note) => !homeOf(note));
   let drawn = 0;
   return (
     <>
       {files.map((file, index) => {
-        const notes = comments.all.filter((note) => homeOf(note) === file);
+        const notes = all.filter((note) => homeOf(note) === file);
         const isEarly = drawn < LINES_AT_A_TIME;
         drawn += file.insertions + file.deletions;
         return (index < limit || notes.length > 0) && <Changed key={`${file.commit ?? ""} ${file.path}`} {...{ file, homes, notes, comments, isEarly }} />;
@@ -39,7 +42,7 @@ export function Changes({ files, comments }: { files: File[]; comments: Comments
       {[...new Set(astray.map(({ comment }) => comment.path))].map((path) => (
         <figure key={path} class="diff">
           <figcaption>{path} is no longer in the diff</figcaption>
-          <Notes notes={astray.filter(({ comment }) => comment.path === path)} comments={comments} isAstray />
+          {comments && <Notes notes={astray.filter(({ comment }) => comment.path === path)} comments={comments} isAstray />}
         </figure>
       ))}
     </>
@@ -50,7 +53,7 @@ interface Props {
   file: File;
   homes: ReadonlyMap<string, File>;
   notes: Comments["all"];
-  comments: Comments;
+  comments: Comments | undefined;
   isEarly: boolean;
 }
 
@@ -66,7 +69,7 @@ function Changed({ file, homes, notes, comments, isEarly }: Props) {
   const shown = isOpen ? rows.slice(0, Math.max(limit, rows.findLastIndex(({ key }) => noted.has(key)) + 1)) : [];
   const begin = (line?: Line) => {
     setOpen(true);
-    comments.begin({ ...spotOf(file.path, line), text: "" });
+    comments?.begin({ ...spotOf(file.path, line), text: "" });
   };
   const onClick = ({ target }: MouseEvent) => {
     const index = target instanceof Element ? target.closest<HTMLElement>("[data-line]")?.dataset.line : undefined;
@@ -79,21 +82,23 @@ function Changed({ file, homes, notes, comments, isEarly }: Props) {
           <Glyph name="more" />
           <span>{visible(file.old_path ? `${file.old_path} → ${file.path}` : file.path)}</span>
         </button>
-        {file.commit && <samp>{file.commit.slice(0, 7)}</samp>}
+        {comments && file.commit && <samp>{file.commit.slice(0, 7)}</samp>}
         {(file.change === "added" || file.change === "deleted") && <small>{file.change}</small>}
         <Tally {...file} />
-        <button class="quiet" aria-label={`Comment on ${file.path}`} title="Comment on the file" onClick={() => begin()}>
-          <Glyph name="comment" />
-        </button>
+        {comments && (
+          <button class="quiet" aria-label={`Comment on ${file.path}`} title="Comment on the file" onClick={() => begin()}>
+            <Glyph name="comment" />
+          </button>
+        )}
       </figcaption>
-      {isOpen && <Notes notes={notes.filter(({ comment }) => typeof comment.line !== "number" || !homes.has(keyOf(comment)))} comments={comments} isAstray />}
+      {isOpen && comments && <Notes notes={notes.filter(({ comment }) => typeof comment.line !== "number" || !homes.has(keyOf(comment)))} comments={comments} isAstray />}
       {isOpen && rows.length === 0 && <p class="nothing">{file.omitted ? OMISSIONS[file.omitted] : "None of its lines changed."}</p>}
       <div onClick={onClick} onKeyDown={step}>
         {shown.map(({ line, key, heading }, index) => (
           <Fragment key={key}>
             {heading !== undefined && (index > 0 || heading) && <p class="hunk">{visible(heading) || "⋯"}</p>}
-            <CodeLine line={line} index={index} isHome={homes.get(key) === file} />
-            {noted.has(key) && <Notes notes={notes.filter(({ comment }) => keyOf(comment) === key)} comments={comments} />}
+            <CodeLine line={line} index={index} takesComments={!!comments && homes.get(key) === file} />
+            {comments && noted.has(key) && <Notes notes={notes.filter(({ comment }) => keyOf(comment) === key)} comments={comments} />}
           </Fragment>
         ))}
       </div>
@@ -115,11 +120,11 @@ function step(event: KeyboardEvent) {
   event.preventDefault();
 }
 
-const CodeLine = memo(({ line, index, isHome }: { line: Line; index: number; isHome: boolean }) => {
+const CodeLine = memo(({ line, index, takesComments }: { line: Line; index: number; takesComments: boolean }) => {
   const sign = typeof line.old !== "number" ? "+" : typeof line.new !== "number" ? "-" : undefined;
   return (
     <div class="code" data-sign={sign}>
-      <button data-line={index} data-old={line.old} data-new={line.new} disabled={!isHome} tabIndex={index === 0 ? 0 : -1} aria-label={`Comment on ${placeOf(spotOf("", line))}`} />
+      <button data-line={index} data-old={line.old} data-new={line.new} disabled={!takesComments} tabIndex={index === 0 ? 0 : -1} aria-label={`Comment on ${placeOf(spotOf("", line))}`} />
       <samp>{visible(line.text)}</samp>
     </div>
   );

@@ -9,7 +9,8 @@ import { Empty } from "../../components/Empty";
 import { Failure } from "../../components/Failure";
 import { Glyph } from "../../components/Icons";
 import { RelativeTime, span } from "../../components/Text";
-import { Tally, visible } from "../parts";
+import { Tally } from "../parts";
+import { Changes } from "../review/Changes";
 
 type Commit = Schemas["CommitRow"];
 type Run = Schemas["RunRow"];
@@ -67,7 +68,7 @@ export function Runs({ opened, row }: { opened: Opened; row: Row | undefined }) 
 
 function Made({ origin, commit: { sha, subject, insertions, deletions } }: { origin: string; commit: Commit }) {
   const [isOpen, setOpen] = useState(false);
-  const { value, failure } = useFetched<Schemas["Patch"]>("/commits/patch", isOpen ? { origin, sha } : undefined);
+  const { value, failure } = useFetched<Schemas["Diff"]>("/commits/diff", isOpen ? { origin, sha } : undefined);
   return (
     <details class="commit" onToggle={(event) => setOpen(event.currentTarget.open)}>
       <summary>
@@ -77,27 +78,8 @@ function Made({ origin, commit: { sha, subject, insertions, deletions } }: { ori
         <Tally insertions={insertions} deletions={deletions} />
       </summary>
       <Failure text={failure} />
-      {value?.patch.split(/^(?=diff --)/m).map((file, index) => <FileDiff key={index} text={file} />)}
+      {value && <Changes files={value.files} />}
+      {value?.files.length === 0 && <p class="nothing">It changed nothing, or is no longer in its repository.</p>}
     </details>
-  );
-}
-
-function FileDiff({ text }: { text: string }) {
-  const start = text.search(/^@@/m);
-  const [head, hunks] = start < 0 ? [text, text.slice(text.indexOf("\n") + 1)] : [text.slice(0, start), text.slice(start)];
-  const path = /^\+\+\+ b\/(.*)/m.exec(head) ?? /^--- a\/(.*)/m.exec(head) ?? /^diff --\w+ (.*)/.exec(head);
-  // One element for each stretch of like lines keeps a long diff light.
-  const stretches = hunks.match(/(?:^\+.*\n?)+|(?:^-.*\n?)+|^@@.*\n?|(?:^(?![+-]|@@).*\n?)+/gm) ?? [];
-  return (
-    <figure class="diff">
-      <figcaption>{visible(path?.[1] ?? "")}</figcaption>
-      <pre>
-        {stretches.map((lines, index) => (
-          <samp key={index} data-change={lines[0]}>
-            {visible(lines)}
-          </samp>
-        ))}
-      </pre>
-    </figure>
   );
 }
