@@ -13,7 +13,7 @@ use crate::worker::APP_SERVER;
 
 /// The mock's script. Codex gives a slow command only so long, so further ones keep the turn going.
 pub(crate) fn script(worker: &str) -> Value {
-    let wait = r#"until grep -q '^status: closed' "$SHUTTLE_FIBER_PATH"; do sleep 1; done"#;
+    let wait = r#"while grep -q '^status: active' "$SHUTTLE_FIBER_PATH"; do sleep 1; done"#;
     let step = |command| json!({"shell": command, "input": {"yield_time_ms": 300_000}});
     let commands = [worker].into_iter().chain([wait; 8]);
     let steps: Vec<_> = commands

@@ -37,7 +37,7 @@ impl Site {
                 // Only the fiber's status calls for this worker's end, so it is read again.
                 if !run.is_stopping && self.liveness(&step.key, run) == Liveness::Alive {
                     self.check_against_activity(step, run)?;
-                    lock_unchanged(task()?)?;
+                    step.task.as_deref().map(lock_unchanged).transpose()?;
                 }
                 self.end(
                     &mut locked,

@@ -50,3 +50,26 @@ fn a_deleted_tasks_runs_go_after_a_week_and_its_old_commit_is_still_held() {
     sandbox.shuttle(["resume", "old"]).ok();
     sandbox.started("old", 2);
 }
+
+#[test]
+fn a_task_that_is_closed_and_then_deleted_loses_its_worker_when_its_turn_ends() {
+    let sandbox = Sandbox::with_puppet();
+    let _daemon = sandbox.start_daemon();
+    sandbox.write_task("docs", "active", "");
+    let worker = sandbox.started("docs", 1);
+    let report = |phase: &str| format!(r#"shuttle hook event <<<'{{"phase": "{phase}"}}'"#);
+    sandbox.ask(&worker, &report("working"));
+    sandbox.ask(&worker, "shuttle close docs");
+    let uid = sandbox.felt(["show", "docs", "--field", "id"]).ok();
+    let record = format!("records/{}.json", uid.trim());
+    wait_until("the close is noted", || {
+        (sandbox.read(sandbox.paths().data_dir.join(&record))).contains("by_user")
+    });
+    std::fs::remove_file(sandbox.fiber_path("docs")).unwrap();
+    wait_until("the daemon has no card for it", || {
+        sandbox.get("/fibers?shuttle=true").ok()["fibers"][0].is_null()
+    });
+    assert!(sandbox.is_alive(worker.pid));
+    sandbox.tell(&worker, &report("waiting"));
+    sandbox.wait_for_death(worker.pid);
+}

@@ -44,6 +44,10 @@ impl<'a> Planner<'a> {
             Liveness::Alive => {
                 if task.is_none() && activity.phase == Phase::Waiting {
                     self.abandoned.insert(key.clone());
+                    // It was closed first, and only the end of this turn was awaited.
+                    if run.closing.is_some() {
+                        self.propose(key, None, Todo::End);
+                    }
                 }
                 let readable = task.filter(|task| task.unreadable.is_none());
                 if let Some(task) = readable {
