@@ -1,5 +1,7 @@
 //! How many connections a listener may hold, so that no flood takes the descriptors that workers need.
 
+use std::sync::LazyLock;
+
 use rustix::process::{Resource, Rlimit, getrlimit, setrlimit};
 
 /// Enough for every listener's most, and below what macOS allows a process.
@@ -20,5 +22,7 @@ pub fn raise_limit() {
 
 /// `most`, or a fifth of the descriptors if that is fewer. There are three listeners.
 pub fn share(most: usize) -> usize {
-    usize::try_from(limit() / 5).map_or(most, |fifth| fifth.min(most))
+    // A listener that restarts while the limit is lowered from outside would keep no seats at all.
+    static AT_START: LazyLock<u64> = LazyLock::new(limit);
+    usize::try_from(*AT_START / 5).map_or(most, |fifth| fifth.min(most))
 }

@@ -144,7 +144,7 @@ export function Limits({ origin, section }: { origin: string; section: string })
   const { keys, failure, write } = limits;
   useEffect(() => document.getElementById(section)?.scrollIntoView(), [section, !keys]);
   const rows = (...ids: (keyof typeof FIELDS)[]) => ids.map((id) => <Limit key={id} field={FIELDS[id]} value={keys?.[id]} onSave={(value) => write(id, value)} />);
-  const command = { title: "Command", about: `It runs as you on ${origin}. By default, it cannot be changed through the tailnet or a proxy`, hint: "None", isText: true };
+  const command = { title: "Command", about: `It runs as you on ${origin}. For pipes or quotes, set it there with “shuttle limits”. By default, it cannot be changed through the tailnet or a proxy`, hint: "None", isText: true };
   return (
     <>
       <Group id="limits" title="Limits" about={`What bounds ${origin} while you are away. Only the budget stops a worker that has started.`}>
