@@ -15,7 +15,11 @@ pub(crate) fn list(spec: &Spec, file: &Path) {
     let mut rig = Rig::new(spec);
     let mut callgrind = rig.sandbox.command("valgrind");
     callgrind
-        .args(["--quiet", "--tool=callgrind", "--demangle=no"])
+        .args([
+            "--log-file=valgrind.log",
+            "--tool=callgrind",
+            "--demangle=no",
+        ])
         .args(["--compress-strings=no", "--callgrind-out-file=calls.%p"])
         .arg(binary("shuttle"))
         .args(["daemon", "start"]);
