@@ -71,6 +71,26 @@ fn a_stranger_can_neither_take_a_listed_id_as_a_name_nor_stall_the_poll() {
 }
 
 #[test]
+fn a_listed_name_proves_only_whoever_has_it_now() {
+    let (mut rig, fake) = (Rig::new(), Fake::<Mattermost>::start());
+    fake.with(|it| {
+        it.say("eve", "town", "", "@bot while a stranger");
+        it.say("ada", "town", "", "@bot while listed");
+    });
+    connect(&rig, &fake, &[]);
+    rig.hear("while listed");
+
+    fake.with(|it| {
+        let names = [("ada", "gone"), ("eve", "ada")];
+        it.renamed = (names.map(|(old, new)| (old.into(), new.into()))).into();
+        it.say("ada", "town", "", "@bot after giving up the name");
+        it.say("eve", "town", "", "@bot after taking it");
+    });
+    rig.hear("after taking it");
+    assert_eq!(rig.deliveries().len(), 2);
+}
+
+#[test]
 fn a_backlog_past_the_cap_has_no_holes() {
     let (mut rig, fake) = (Rig::new(), Fake::<Mattermost>::start());
     connect(&rig, &fake, &[]);

@@ -20,6 +20,8 @@ pub struct Mattermost {
     pub posts: Vec<Value>,
     /// Stops the server's clock at this millisecond.
     pub clock: Option<i64>,
+    /// New names, by the first. A user keeps the id.
+    pub renamed: BTreeMap<String, String>,
 }
 
 fn time(post: &Value, field: &str) -> i64 {
@@ -135,7 +137,9 @@ impl Service for Mattermost {
             ("GET", ["users", id]) => {
                 let name = id.strip_prefix("id-").unwrap_or(Self::BOT);
                 let is_bot = name.ends_with("bot");
-                let user = json!({"id": format!("id-{name}"), "username": name, "is_bot": is_bot});
+                let id = format!("id-{name}");
+                let name = self.renamed.get(name).map_or(name, String::as_str);
+                let user = json!({"id": id, "username": name, "is_bot": is_bot});
                 Answer::Json(200, user)
             }
             ("GET", ["channels", id, "posts"]) => self.list(id, request),

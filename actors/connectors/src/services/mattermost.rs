@@ -9,7 +9,7 @@ use serde::de::DeserializeOwned;
 use serde::{Deserialize, Serialize};
 use serde_json::value::RawValue;
 use serde_json::{Value, json};
-use tokio::sync::{Mutex, OnceCell};
+use tokio::sync::OnceCell;
 
 use crate::connector::{Batch, Connector, Earlier, Event, Post, Posted, Setup};
 use crate::http::{Http, join, parse_url};
@@ -43,7 +43,6 @@ struct Mattermost {
     saved_at: i64,
     http: Http,
     me: OnceCell<User>,
-    users: Mutex<BTreeMap<String, User>>,
 }
 
 fn build(setup: Setup) -> Result<Box<dyn Connector>, String> {
@@ -54,7 +53,6 @@ fn build(setup: Setup) -> Result<Box<dyn Connector>, String> {
         saved_at: setup.settings.saved_at,
         http: setup.http,
         me: OnceCell::new(),
-        users: Mutex::default(),
     }))
 }
 
@@ -65,6 +63,9 @@ struct User {
     #[serde(default)]
     is_bot: bool,
 }
+
+/// By id, and for one poll only: a name is a proof, and may pass to someone else.
+type Users = BTreeMap<String, User>;
 
 #[derive(Deserialize)]
 struct Channel {
@@ -172,8 +173,7 @@ impl Mattermost {
         (self.me.get_or_try_init(|| self.get(&["users", "me"], &[]))).await
     }
 
-    async fn user(&self, id: &str) -> Result<User, Fault> {
-        let mut users = self.users.lock().await;
+    async fn user(&self, id: &str, users: &mut Users) -> Result<User, Fault> {
         if !users.contains_key(id) {
             let user = match self.get(&["users", id], &[]).await {
                 // One user who is hidden or gone must not hold up the channel.
@@ -218,7 +218,12 @@ impl Mattermost {
         Ok(messages)
     }
 
-    async fn event(&self, channel: &Channel, message: Message) -> Result<Option<Event>, Fault> {
+    async fn event(
+        &self,
+        channel: &Channel,
+        message: Message,
+        users: &mut Users,
+    ) -> Result<Option<Event>, Fault> {
         let me = self.me().await?;
         let trigger = match channel.r#type.as_str() {
             _ if message.user_id == me.id || !message.is_typed_by_a_person() => return Ok(None),
@@ -227,7 +232,7 @@ impl Mattermost {
             _ if !message.root_id.is_empty() => "thread",
             _ => return Ok(None),
         };
-        let user = self.user(&message.user_id).await?;
+        let user = self.user(&message.user_id, users).await?;
         let root = message.root().to_owned();
         let files = match message.file_ids.map_or(0, |files| files.len()) {
             0 => String::new(),
@@ -270,7 +275,7 @@ impl Connector for Mattermost {
         let channels: Vec<Channel> = self.get(&["users", "me", "channels"], &[]).await?;
         let times = channels.iter().map(|channel| channel.last_post_at);
         let latest = times.fold(old.latest, i64::max);
-        let (mut events, mut marks) = (Vec::new(), BTreeMap::new());
+        let (mut events, mut marks, mut users) = (Vec::new(), BTreeMap::new(), Users::new());
         for channel in channels {
             let mut mark = old.channels.remove(&channel.id).unwrap_or(Watermark {
                 floor: old.latest - LOOK_BACK_MS,
@@ -289,7 +294,7 @@ impl Connector for Mattermost {
                 let recent = recent.map(|it| it.id.clone()).collect();
                 let seen = std::mem::replace(&mut mark.seen, recent);
                 for message in messages.into_iter().filter(|it| !seen.contains(&it.id)) {
-                    events.extend(self.event(&channel, message).await?);
+                    events.extend(self.event(&channel, message, &mut users).await?);
                 }
             }
             mark.read_to = head;
