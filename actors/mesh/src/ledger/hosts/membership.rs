@@ -220,13 +220,12 @@ impl Ledger {
         let new = self.membership();
         let peers = || new.iter().flat_map(|new| new.peers());
         for gone in (old.peers()).filter(|it| peers().all(|peer| peer.admission != it.admission)) {
-            let is_revoked = (new.iter()).any(|new| new.standing(&gone.key) == Standing::Revoked);
-            self.close_mail_for(&gone.name, is_revoked, now)?;
             for table in ["outbox", "held", "pieces", "presence", "routes", "feeds"] {
                 self.run(&format!("DELETE FROM {table} WHERE host = ?"), [&gone.name])?;
             }
             self.hosts.peers.remove(&gone.name);
             self.hosts.news.has_presence = true;
+            self.close_mail_for(&gone.name, now)?;
         }
         Ok(())
     }

@@ -6,7 +6,7 @@ use super::hosts::with_hall;
 use super::network::Net;
 
 #[test]
-fn leaving_bounces_only_what_the_other_host_cannot_deliver() {
+fn leaving_keeps_what_has_no_outcome_and_says_that_it_may_yet_arrive() {
     let mut net = Net::joined(2, 1);
     let stored = [(0, "cy@b"), (1, "cy@a")]
         .map(|(host, to)| net.rig(host).send("bob", to, "stored").unwrap().id);
@@ -21,14 +21,18 @@ fn leaving_bounces_only_what_the_other_host_cannot_deliver() {
     let leave = Amendment::Leave(net.nodes[1].member.admission);
     net.on(0, |it, now| it.amend(leave, now)).unwrap();
     net.on(1, Ledger::go_alone).unwrap();
-    for (host, id) in stored.iter().enumerate() {
-        assert_eq!(net.rig(host).state(id), Some(DeliveryState::Handled));
+    for host in [0, 1] {
         assert_eq!(net.rig(host).deliver("cy"), ["stored"]);
     }
-    assert_eq!(net.rig(0).deliver("bob"), [""; 0]);
-    let bounces = net.rig(1).deliver("bob");
-    assert_eq!(bounces.len(), 2);
-    assert!(bounces[0].contains(&lost.to_string()) && bounces[1].contains(&held.to_string()));
+    let [from_a, from_b] = stored;
+    for (host, ids) in [(0, vec![from_a]), (1, vec![from_b, lost, held])] {
+        let bounces = net.rig(host).deliver("bob");
+        assert_eq!(bounces.len(), ids.len());
+        for (bounce, id) in bounces.iter().zip(&ids) {
+            assert!(bounce.contains(&id.to_string()) && bounce.contains("may yet deliver"));
+            assert_eq!(net.rig(host).state(id), Some(DeliveryState::Dead));
+        }
+    }
 }
 
 #[test]
