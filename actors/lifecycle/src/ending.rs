@@ -3,6 +3,7 @@
 use fiber::Status;
 use jiff::{SignedDuration, Timestamp};
 
+use crate::plan::later;
 use crate::{Edit, Ending, Exit, Kind, PastRun, Record, Spend, Task};
 
 /// A run shorter than this counts towards the breaker.
@@ -25,8 +26,9 @@ pub fn settle(
     };
     let markers = task.map(Task::markers).unwrap_or_default();
     let has_handed_off = markers.handed_off_at >= Some(run.dispatched_at);
+    let is_closed = task.map_or(run.closing.is_some(), Task::is_closed);
     let ending = match () {
-        () if task.is_some_and(Task::is_closed) || run.is_accepted => Ending::Closed,
+        () if is_closed || run.is_accepted => Ending::Closed,
         () if run.pace.is_over_budget && !has_handed_off => Ending::OverBudget,
         () if run.is_stopping && !run.pace.is_over_budget => Ending::Stopped,
         () if has_handed_off => Ending::HandedOff,
@@ -64,6 +66,10 @@ pub fn settle(
             markers.latest()
         };
         record.known_marker = record.known_marker.max(newest);
+    } else if task.is_none() && ending == Ending::Closed {
+        // A commit may bring back the copy from before the close, which must not run again.
+        let just_after = later(run.dispatched_at, SignedDuration::from_micros(1));
+        record.known_marker = record.known_marker.max(Some(just_after));
     }
 
     let is_role_run_over = edits.contains(&Edit::Status(Status::Closed));

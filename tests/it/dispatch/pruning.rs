@@ -52,13 +52,14 @@ fn a_deleted_tasks_runs_go_after_a_week_and_its_old_commit_is_still_held() {
 }
 
 #[test]
-fn a_task_that_is_closed_and_then_deleted_loses_its_worker_when_its_turn_ends() {
+fn a_task_that_is_closed_and_then_deleted_loses_its_worker_and_does_not_run_again() {
     let sandbox = Sandbox::with_puppet();
     let _daemon = sandbox.start_daemon();
     sandbox.write_task("docs", "active", "");
     let worker = sandbox.started("docs", 1);
     let report = |phase: &str| format!(r#"shuttle hook event <<<'{{"phase": "{phase}"}}'"#);
     sandbox.ask(&worker, &report("working"));
+    let armed = sandbox.fiber_text("docs");
     sandbox.ask(&worker, "shuttle close docs");
     let uid = sandbox.felt(["show", "docs", "--field", "id"]).ok();
     let record = format!("records/{}.json", uid.trim());
@@ -72,4 +73,13 @@ fn a_task_that_is_closed_and_then_deleted_loses_its_worker_when_its_turn_ends() 
     assert!(sandbox.is_alive(worker.pid));
     sandbox.tell(&worker, &report("waiting"));
     sandbox.wait_for_death(worker.pid);
+    wait_until("the run is settled", || {
+        (sandbox.read(sandbox.paths().data_dir.join(&record))).contains("ended_at")
+    });
+
+    sandbox.write(sandbox.fiber_path("docs"), &armed);
+    wait_until("it is held", || {
+        sandbox.get("/state").ok()["blocked"][0]["reason"] == "rolled_back"
+    });
+    assert_eq!(sandbox.starts("docs").len(), 1);
 }

@@ -42,17 +42,16 @@ impl<'a> Planner<'a> {
             Liveness::Alive if run.is_stopping => self.propose(key, task, Todo::End),
             // A file that vanishes or breaks changes nothing for its worker.
             Liveness::Alive => {
-                if task.is_none() && activity.phase == Phase::Waiting {
-                    self.abandoned.insert(key.clone());
-                    // It was closed first, and only the end of this turn was awaited.
-                    if run.closing.is_some() {
-                        self.propose(key, None, Todo::End);
+                if task.is_none() {
+                    if activity.phase == Phase::Waiting {
+                        self.abandoned.insert(key.clone());
                     }
+                    self.tend_closing(key, run, None, activity.phase);
                 }
                 let readable = task.filter(|task| task.unreadable.is_none());
                 if let Some(task) = readable {
                     self.tend_handoff(key, run, task, activity);
-                    self.tend_closing(key, run, task, activity.phase);
+                    self.tend_closing(key, run, Some(task), activity.phase);
                 }
                 // A closed task's worker has minutes left at most, and is let commit its work.
                 if !task.is_some_and(|task| task.is_closed())
@@ -95,8 +94,10 @@ impl<'a> Planner<'a> {
     }
 
     /// A closed task's worker is ended once it has had time to commit and push.
-    fn tend_closing(&mut self, key: &Key, run: &Run, task: &Arc<Task>, phase: Phase) {
-        let is_over = task.is_closed() || run.is_accepted;
+    fn tend_closing(&mut self, key: &Key, run: &Run, task: Option<&Arc<Task>>, phase: Phase) {
+        // Deleting the fiber does not take back its closing.
+        let is_closed = task.map_or(run.closing.is_some(), |task| task.is_closed());
+        let is_over = is_closed || run.is_accepted;
         let closing = match run.closing {
             None if is_over => Some(Closing {
                 since: self.now,
@@ -119,12 +120,12 @@ impl<'a> Planner<'a> {
             };
             let deadline = later(closing.since, grace);
             if deadline <= self.now {
-                return self.propose(key, Some(task), Todo::End);
+                return self.propose(key, task, Todo::End);
             }
             self.wake_by(Some(deadline));
         }
         if closing != run.closing {
-            self.amend(key, Some(task), |record| {
+            self.amend(key, task, |record| {
                 record.run = Some(Run {
                     closing,
                     ..run.clone()

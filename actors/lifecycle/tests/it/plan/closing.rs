@@ -47,6 +47,25 @@ fn a_worker_whose_task_the_user_closed_does_not_finish_a_long_turn() {
 }
 
 #[test]
+fn deleting_a_closed_task_does_not_spare_its_worker() {
+    for phase in [Phase::Unknown, Phase::Working, Phase::Attention] {
+        let mut case = Case::running(Kind::Oneshot);
+        case.see(Liveness::Alive, phase);
+        case.verb(Verb::Close {
+            verdict: None,
+            kill: false,
+        });
+        let mut host = Host::of([]).beside(&case);
+        host.docs.clear();
+        for (seconds, is_ended) in [(29, false), (1, true)] {
+            host.now += SignedDuration::from_secs(seconds);
+            let mut steps = host.plan().steps.into_iter();
+            assert_eq!(steps.any(|step| matches!(step.todo, Todo::End)), is_ended);
+        }
+    }
+}
+
+#[test]
 fn a_worker_that_handed_off_and_could_not_hang_up_is_ended_with_its_turn() {
     let mut case = Case::running(Kind::Oneshot);
     let answer_if_turn_ended = |case: &mut Case, at| {
