@@ -49,6 +49,18 @@ pub fn resolve_project_dir(env: &Env, typed: &str) -> Result<PathBuf, Error> {
 
 /// The worker's directory. A stored `project_dir` is taken as written, but for a leading `~`.
 pub fn working_dir(env: &Env, task: &Task, block: &Block) -> Result<PathBuf, Refusal> {
+    match look_for_dir(env, task, block)? {
+        (dir, true) => Ok(dir),
+        (dir, false) => Err(unusable(&dir, "is not a directory; create it")),
+    }
+}
+
+/// The worker's directory, and whether it is there. One that does not answer is not known to be missing.
+pub(crate) fn look_for_dir(
+    env: &Env,
+    task: &Task,
+    block: &Block,
+) -> Result<(PathBuf, bool), Refusal> {
     let dir = block.project_dir.as_ref().map_or_else(
         || task.store.to_path_buf(),
         |dir| task.store.join(env.expand_home(dir)),
@@ -58,18 +70,18 @@ pub fn working_dir(env: &Env, task: &Task, block: &Block) -> Result<PathBuf, Ref
         rustix::fs::statvfs(dir).ok();
         dir.is_dir()
     });
-    let problem = match is_dir {
-        Some(true) => return Ok(dir),
-        Some(false) => "is not a directory; create it",
-        None => "does not answer; check its mount",
-    };
-    Err(Refusal::new(
+    let is_dir = is_dir.ok_or_else(|| unusable(&dir, "does not answer; check its mount"))?;
+    Ok((dir, is_dir))
+}
+
+fn unusable(dir: &Path, problem: &str) -> Refusal {
+    Refusal::new(
         RefusalCode::ProjectDirMissing,
         format_args!(
             "Its project_dir {} {problem}, or name another with `shuttle resume --project-dir`.",
             dir.display()
         ),
-    ))
+    )
 }
 
 /// The `PATH` that a pane's script arrives at: our binaries, the login profile's, the daemon's.

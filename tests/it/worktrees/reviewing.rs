@@ -134,6 +134,16 @@ fn a_task_without_a_worktree_is_reviewed_by_its_commits() {
     );
     sandbox.ask(&sandbox.started("job", 1), &work);
     assert!(sandbox.shuttle(["diff", "job"]).ok().contains("3 +three"));
+
+    // When git fails, that is not taken for there being no work.
+    let settings = sandbox.project().join(".git/config");
+    let sound = sandbox.read(&settings);
+    sandbox.write(&settings, "[broken");
+    sandbox.shuttle(["diff", "job"]).fails_with("bad config");
+    let work = sandbox.get("/fiber/work?fiber_id=job").text;
+    assert!(work.contains("bad config"), "{work}");
+    sandbox.write(&settings, &sound);
+
     sandbox
         .shuttle(["review", "job", "-c", "list.txt:3", "Why?", "-r"])
         .ok();

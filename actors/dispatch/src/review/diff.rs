@@ -104,7 +104,10 @@ impl Site {
         for row in rows {
             let git = Git::new(self.env(), Path::new(&row.repo)).on_index(&no_index);
             // It may have been rewritten, or its repository removed.
-            let Ok(Some(commit)) = git.commit(&row.sha) else {
+            if !Path::new(&row.repo).is_dir() || !git.has_repository() {
+                continue;
+            }
+            let Some(commit) = git.commit(&row.sha)? else {
                 continue;
             };
             let parent = match git.commit(&format!("{commit}^"))? {

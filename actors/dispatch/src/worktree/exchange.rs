@@ -78,8 +78,12 @@ impl Site {
             .block
             .as_ref()
             .filter(|block| !block.worktree && block.runtime.markers.dispatched_at.is_some());
-        let dir = block.and_then(|block| preflight::working_dir(self.env(), task, block).ok());
-        Ok(dir.and_then(|dir| Git::new(self.env(), &dir).top().ok()))
+        let Some(block) = block else { return Ok(None) };
+        let (dir, is_there) = preflight::look_for_dir(self.env(), task, block)?;
+        let git = Git::new(self.env(), &dir);
+        (is_there && git.has_repository())
+            .then(|| git.top())
+            .transpose()
     }
 
     /// A worktree's merge, or else its branch. For any other task, its project's `HEAD`.

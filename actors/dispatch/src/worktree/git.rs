@@ -112,9 +112,14 @@ impl<'a> Git<'a> {
         }
     }
 
+    /// Told without running git, so that a failure of git is not taken for a no.
+    pub(crate) fn has_repository(self) -> bool {
+        fiber::git::git_dir(self.dir).is_some()
+    }
+
     /// The real top directory of the work tree.
     pub(crate) fn top(self) -> Result<PathBuf, Error> {
-        if fiber::git::git_dir(self.dir).is_none() {
+        if !self.has_repository() {
             return Err(Error::Worktree(format!(
                 "{} is not in a git repository; run `git init` there and commit, or do without a worktree",
                 self.dir.display()
