@@ -28,7 +28,8 @@ pub fn unless_silent<T: Send + 'static>(
     }
     let (own, (answer, answered)) = (dir.to_owned(), mpsc::channel());
     let thread = Builder::new().spawn(move || drop(answer.send(look(&own))));
-    let thread = thread.ok()?;
+    let failed = |cause: &_| tracing::warn!("no thread to look at {}: {cause}", dir.display());
+    let thread = thread.inspect_err(failed).ok()?;
     let found = answered.recv_timeout(PATIENCE).ok();
     if found.is_none() {
         tracing::warn!("{} does not answer", dir.display());

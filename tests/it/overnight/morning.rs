@@ -119,6 +119,8 @@ fn the_digest_has_a_roles_runs_after_they_are_accepted() {
         shuttle(&sandbox, "accept role").ok();
         wait_until(then, || digest().contains(then));
     }
+    shuttle(&sandbox, "pause role").ok();
+    assert!(digest().contains("Accepted: 2 runs"));
 }
 
 #[test]

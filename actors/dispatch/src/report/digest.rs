@@ -98,11 +98,12 @@ impl Card {
     /// Accepting a role's run leaves no verdict in its file. It shows in the role's having gone on.
     fn accepted_runs(&self, host: &str, runs: &[&RunRow]) -> Option<Notice> {
         let task = self.task();
-        let (endings, has_gone_on): (&[_], _) = match task.kind() {
+        let endings: &[_] = match task.kind() {
             Kind::Oneshot => return None,
-            Kind::Standing => (&[Ending::Closed, Ending::HandedOff], task.is_armed()),
-            Kind::Pinned => (&[Ending::Closed], !task.is_closed()),
+            Kind::Standing => &[Ending::Closed, Ending::HandedOff],
+            Kind::Pinned => &[Ending::Closed],
         };
+        let has_gone_on = !task.is_closed();
         let began = task.markers().dispatched_at.map(Timestamp::as_millisecond);
         let is_latest = |run: &RunRow| Some(run.started_at) >= began;
         let mut accepted = (runs.iter())

@@ -15,7 +15,7 @@ use jiff::Timestamp;
 use runtime::{Child, Failure, Supervisor, Tasks};
 use serde::{Deserialize, Serialize};
 
-use super::{Notice, NoticeKind};
+use super::Notice;
 use crate::{Control, Overview, Site};
 
 const FORMAT: Format = Format(1);
@@ -67,9 +67,9 @@ fn mark(notice: &Notice) -> String {
     } else {
         &notice.code
     };
-    match notice.event {
-        // Everything that waits for tomorrow does so for the one reason.
-        NoticeKind::Delayed if code == "daily_budget" => code.to_owned(),
+    match code {
+        // Everything that waits for tomorrow, or for a mount, does so for the one reason.
+        "daily_budget" | "store_silent" => code.to_owned(),
         _ => format!("{} {code} {}", notice.id, notice.at.unwrap_or_default()),
     }
 }
