@@ -218,7 +218,9 @@ pub(crate) fn read_state(paths: &Paths, subject: &Subject<'_>) -> Reading {
         sources.extend(heard.transcript.clone());
     } else if status.is_none() && heard.is_prompted {
         // With no screen it exits at a limit, and does not wait for the hook that says so.
-        activity = limit().unwrap_or(activity);
+        let is_current =
+            |limit: &Activity| activity.phase != Phase::Working || limit.at >= activity.at;
+        activity = limit().filter(is_current).unwrap_or(activity);
     }
     Reading {
         activity,

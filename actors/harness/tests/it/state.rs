@@ -114,6 +114,23 @@ fn claude_code_that_exits_before_its_hook_reports_a_limit_is_still_limited() {
     }
 }
 
+#[test]
+fn claude_code_that_is_prompted_after_a_limit_is_working() {
+    let reply = json!({"type": "assistant", "timestamp": at(250), "error": "rate_limit"});
+    let transcript = ".claude/projects/p/S.jsonl";
+    let home = home_with(&[(transcript, &[reply])]);
+    let path = home.path().join(transcript);
+    let prompt = json!({"hook_event_name": "UserPromptSubmit", "transcript_path": path});
+    let mut heard = Heard::default();
+    for (millisecond, expected) in [(200, Phase::Limited), (300, Phase::Working)] {
+        heard.add(
+            &serde_json::from_value(prompt.clone()).unwrap(),
+            at(millisecond),
+        );
+        assert_eq!(phase(Harness::Claude, home.path(), &heard), expected);
+    }
+}
+
 fn codex_line(millisecond: i64, payload: Value) -> Value {
     json!({"timestamp": at(millisecond), "type": "event_msg", "payload": payload})
 }
