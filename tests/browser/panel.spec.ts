@@ -88,7 +88,7 @@ test("a card that changes faster than its daemon answers still shows its text", 
   await expect(page.locator("[data-panel] .prose")).toHaveText("The brief.");
 });
 
-test("a card opens and can be edited in a browser that allows no site data", async ({ board, host, page }) => {
+test("a browser that allows no site data can edit a card, and is told of an upgrade", async ({ board, host, page, context }) => {
   host.addTask("task", { body: "The brief." });
   await page.addInitScript(() => {
     const get = () => {
@@ -103,6 +103,14 @@ test("a card opens and can be edited in a browser that allows no site data", asy
   await expect(page.getByRole("alert")).toContainText("cannot keep this");
   await page.getByRole("button", { name: "Save" }).click();
   await expect(page.locator("[data-panel] .prose")).toHaveText("A better brief.");
+
+  await page.goto(host.url);
+  await expect(board.card("drafts", "task")).toBeVisible();
+  await host.crash();
+  await expect(board.banner("away")).toBeVisible();
+  await context.route("**/index.html", (route) => route.fulfill({ body: `<script src="/assets/index-next.js"></script>` }));
+  await host.start();
+  await expect(board.banner("upgraded")).toBeVisible();
 });
 
 test("a drag that ends where it began opens nothing", async ({ board, host, page }) => {

@@ -3,6 +3,7 @@ import { useEffect, useMemo, useRef } from "preact/hooks";
 
 import { hashOf } from "./address";
 import type { Row } from "./api/types";
+import { keep, recall } from "./storage";
 import type { State } from "./store";
 import { isMerging } from "./worktrees";
 
@@ -22,7 +23,7 @@ function need(row: Row): { kind: string; detail: string | undefined } | undefine
 const canNotify = () => "Notification" in window && "serviceWorker" in navigator;
 
 export function isNotifying(): boolean {
-  return canNotify() && Notification.permission === "granted" && localStorage.getItem(CHOICE) === "on";
+  return canNotify() && Notification.permission === "granted" && recall("localStorage", CHOICE) === "on";
 }
 
 /** Returns why it could not be done, if so. */
@@ -31,8 +32,7 @@ export async function setNotifying(isWanted: boolean): Promise<string | undefine
   if (isWanted && (await Notification.requestPermission()) !== "granted") {
     return "The browser did not allow notifications. Allow them in its settings for this site, which must be on localhost or https.";
   }
-  localStorage.setItem(CHOICE, isWanted ? "on" : "off");
-  return undefined;
+  return keep("localStorage", CHOICE, isWanted ? "on" : "off") ? undefined : "The browser cannot keep this choice. Allow site data for the board.";
 }
 
 /** Through the service worker, as phones allow no other way. It opens the card when the notification is pressed. */

@@ -1,4 +1,5 @@
 /** A page must not outlive its daemon's build, whose files and messages it depends on. */
+import { keep, recall } from "./storage";
 import { subscribe, update } from "./store";
 
 const RELOADED_FOR = "reloaded-for";
@@ -11,12 +12,9 @@ async function check() {
   if (wanted.every((path) => document.querySelector(`[src="${path}"], [href="${path}"]`))) return;
   const isInUse = document.querySelector("dialog[open], textarea, input:focus, [data-selection], [data-dragging]");
   // Only once, as a slow link may bring the kept page again.
-  if (isInUse || sessionStorage.getItem(RELOADED_FOR) === wanted.join()) {
-    update({ isOutdated: true });
-    return;
-  }
-  sessionStorage.setItem(RELOADED_FOR, wanted.join());
-  location.reload();
+  const build = wanted.join();
+  if (isInUse || recall("sessionStorage", RELOADED_FOR) === build || !keep("sessionStorage", RELOADED_FOR, build)) update({ isOutdated: true });
+  else location.reload();
 }
 
 export function watchForUpgrades() {
