@@ -1,7 +1,9 @@
 use std::fs::File;
+use std::process::Stdio;
 
 use e2e::{HOST, Run, Sandbox, wait_until};
 use mesh::{Client, Content, DeliveryState, Draft, Receipt, Record, Request, Upload};
+use nix::fcntl::{FcntlArg, fcntl};
 use serde_json::{Value, json};
 
 use super::{each, none};
@@ -27,6 +29,19 @@ fn every_listed_tool_is_served() {
         none(),
         "Error: invalid_request: there is no tool",
     );
+}
+
+#[test]
+fn the_server_leaves_an_inherited_pipe_as_it_found_it() {
+    let sandbox = Sandbox::new();
+    let (_reader, writer) = std::io::pipe().unwrap();
+    let flags = || fcntl(&writer, FcntlArg::F_GETFL).unwrap();
+    let before = flags();
+    let mut server = sandbox.command("shuttle");
+    server.arg("mcp").stdin(Stdio::null());
+    server.stdout(writer.try_clone().unwrap());
+    assert!(server.status().unwrap().success());
+    assert_eq!(flags(), before);
 }
 
 #[test]

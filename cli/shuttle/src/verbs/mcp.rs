@@ -41,7 +41,8 @@ async fn serve(env: &Env) -> Result<()> {
         env: env.clone(),
         thread_announced: Once::new(),
     };
-    let (input, output) = crate::stdio::open()?;
+    let mut pipes = crate::stdio::Pipes::default();
+    let (input, output) = pipes.open()?;
     match server.serve((input, Explaining::new(output))).await {
         Ok(service) => Ok(service.waiting().await.map(drop)?),
         // A harness may start this only to ask what it supports.
