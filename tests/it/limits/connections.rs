@@ -10,6 +10,7 @@ use super::{CAPS, assert_says, capped, last_words, open};
 use crate::metrics::metric;
 
 const VERSION: &str = "GET /api/v1/version HTTP/1.1\r\nHost: localhost\r\n\r\n";
+const RESTARTS: &str = r#"shuttle_actor_restarts{branch="api"}"#;
 
 /// So few descriptors that each listener's share is 40.
 fn cramped() -> Sandbox {
@@ -38,6 +39,30 @@ fn the_api_holds_so_many_connections_websockets_included_and_workers_still_start
     sandbox.started("task", 1);
     drop(held);
     wait_until("there is room again", || sandbox.daemon_is_ready());
+}
+
+#[test]
+fn a_listener_that_restarts_in_a_shortage_has_all_its_seats_afterwards() {
+    let sandbox = cramped();
+    let daemon = sandbox.start_daemon();
+    daemon.limit_descriptors(100);
+    let kill = json!({"path": "api/listener"}).to_string();
+    // It may die before it has answered.
+    last_words(open(
+        sandbox.port(),
+        &format!(
+            "POST /api/v1/tree/kill HTTP/1.1\r\nHost: localhost\r\nConnection: close\r\n\
+             Content-Type: application/json\r\nContent-Length: {}\r\n\r\n{kill}",
+            kill.len()
+        ),
+    ));
+    wait_until("it has restarted", || {
+        sandbox.daemon_is_ready() && metric(&sandbox, RESTARTS) == Some(1.0)
+    });
+    daemon.limit_descriptors(200);
+    let stream = |_| socket(sandbox.port(), "/api/v1/stream");
+    let held: Vec<_> = (0..30).filter_map(stream).collect();
+    assert_eq!(held.len(), 30);
 }
 
 #[test]
