@@ -85,10 +85,12 @@ fn slow_clients_are_few_and_are_dropped() {
 
     assert!(read_to_end(slow_body).starts_with("HTTP/1.1 408"));
     slow_heads.into_iter().map(read_to_end).for_each(drop);
-    assert_eq!(
-        rig.ingress.ingest("it", &Ingress::event("a", "hi")).status,
-        202
-    );
-    let long_head = open(&format!("{head}X: {}\r\n\r\n", "x".repeat(100_000)));
-    assert!(read_to_end(long_head).starts_with("HTTP/1.1 431"));
+    // A place is held until the daemon has seen its client close too.
+    wait_until("there is room again", || {
+        rig.ingress.ingest("it", &Ingress::event("a", "hi")).status == 202
+    });
+    let long_head = format!("{head}X: {}\r\n\r\n", "x".repeat(100_000));
+    wait_until("a long head is refused", || {
+        read_to_end(open(&long_head)).starts_with("HTTP/1.1 431")
+    });
 }
