@@ -173,7 +173,7 @@ async fn answer(mesh: &Mesh, origin: &Origin, was_agent: bool, request: Request)
         );
     }
     let value = match request {
-        Request::Call(call) => json!(mesh.call_tool(&caller, &call).await),
+        Request::Call(call) => json!(mesh.call_tool(&caller, &call).await?),
         Request::Send { draft, files } => {
             let uploads = files
                 .into_iter()

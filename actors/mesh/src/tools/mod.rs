@@ -204,7 +204,9 @@ impl ToolCall {
 }
 
 impl Mesh {
-    pub async fn call_tool(&self, caller: &Caller, call: &ToolCall) -> ToolResult {
+    /// A refusal is the tool's result. A call that was cut short is an error, as it may have had its
+    /// effect: the client repeats it under the same id, where the agent would take a new one.
+    pub async fn call_tool(&self, caller: &Caller, call: &ToolCall) -> Result<ToolResult> {
         let outcome = if call.is_send() {
             let receipt = self.send_by_tool(caller, call, None, Sending::Live).await;
             // The address is shown as it was given: a fiber's id says more to its sender than its uid.
@@ -217,7 +219,10 @@ impl Mesh {
         } else {
             Box::pin(transit::call(self, caller, call)).await
         };
-        outcome.unwrap_or_else(|error| call.failure(&error))
+        match outcome {
+            Err(error) if error.code != Code::Unavailable => Ok(call.failure(&error)),
+            outcome => outcome,
+        }
     }
 
     pub(crate) async fn send_by_tool(
