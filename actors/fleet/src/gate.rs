@@ -43,6 +43,10 @@ pub enum PeerRefused {
         "`tailscale serve --tcp` leads to this daemon's port and hides who is calling; turn it off, and use `tailscale serve --bg PORT`"
     )]
     ServedRaw,
+    #[error(
+        "a fault in remotes.json hides its tailscale_socket, so callers from the tailnet cannot be told from local ones; mend that file"
+    )]
+    SocketHidden,
     #[error("the daemon's gate is restarting; try again")]
     GateDown,
 }

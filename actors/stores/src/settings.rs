@@ -38,7 +38,8 @@ pub enum SettingsError {
 impl Settings {
     pub fn load(env: Env) -> Result<Self, SettingsError> {
         let mut problems = Vec::new();
-        let remotes = usable_remotes(&env, &mut problems).unwrap_or_default();
+        let remotes = usable_remotes(&env, &mut problems)
+            .unwrap_or_else(|| Arc::new(Remotes::unreadable(&env)));
         let mut note = |error: &FileError| problems.push(error.to_string());
         let settings = Self {
             host_id: config::host_id(&env)?,

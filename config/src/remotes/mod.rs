@@ -17,6 +17,7 @@ pub use url::{Authority, PeerUrl};
 use crate::{Env, FileError, json_file};
 
 const DEFAULT_REMOTE_PORT: u16 = 4000;
+const SOCKET_KEY: &str = "tailscale_socket";
 
 /// The file, with every default applied.
 #[derive(Clone, Debug, PartialEq, Eq)]
@@ -24,6 +25,8 @@ pub struct Remotes {
     pub launchd_label_prefix: String,
     pub discover: bool,
     pub https_route: HttpsRoute,
+    /// The file may name a `tailscale_socket`, and a fault hides which.
+    pub hides_socket: bool,
     pub polling: Polling,
     /// The valid entries in file order, disabled ones included.
     pub entries: Vec<Remote>,
@@ -155,6 +158,7 @@ impl Default for Remotes {
             launchd_label_prefix: "io.shuttle".to_owned(),
             discover: true,
             https_route: HttpsRoute::Default,
+            hides_socket: false,
             polling: Polling {
                 poll_interval_ms: 5000,
                 request_timeout_ms: 2000,
@@ -185,7 +189,19 @@ impl Remotes {
     pub fn load_leniently(env: &Env) -> Result<(Self, Vec<FileError>), FileError> {
         let path = env.paths().remotes;
         let document = read::document_at(&path)?;
-        Ok(read::leniently(&document, &path))
+        let (mut remotes, faults) = read::leniently(&document, &path);
+        remotes.hides_socket =
+            remotes.https_route == HttpsRoute::Invalid && document.to_string().contains(SOCKET_KEY);
+        Ok((remotes, faults))
+    }
+
+    /// Stands in for a file of which nothing is usable.
+    pub fn unreadable(env: &Env) -> Self {
+        let text = json_file::read_text(&env.paths().remotes).ok().flatten();
+        Self {
+            hides_socket: text.is_none_or(|text| text.contains(SOCKET_KEY)),
+            ..Self::default()
+        }
     }
 
     /// The fleet: the enabled entries in order, then by name the discovered peers that no entry covers.

@@ -87,6 +87,28 @@ fn a_record_that_comes_late_is_waited_for_however_peers_are_dialled() {
     assert_eq!(caller(guest, AS_OWNER), "user_refused");
 }
 
+#[test]
+fn a_fault_that_hides_the_socket_makes_nobody_local() {
+    let (tailnet, server, _others) = tailnet();
+    let elsewhere = server.root().join("ts.sock");
+    std::fs::rename(server.tailscale_socket(), &elsewhere).unwrap();
+    let guest = tailnet.forward("guest", "server", server.port());
+    let sound = json!({"defaults": {"tailscale_socket": elsewhere}});
+    let both = json!({"defaults": {"tailscale_socket": elsewhere, "https_proxy": "localhost:1"}});
+    for faulty in [format!("{sound},"), both.to_string()] {
+        server.write(server.paths().remotes, &faulty);
+        let _daemon = server.spawn_daemon();
+        wait_until("it refuses", || {
+            let said = server.shuttle(["snapshot"]).stderr;
+            said.contains("hides its tailscale_socket")
+        });
+        assert_eq!(caller(guest, ""), "peer_refused");
+        server.write(server.paths().remotes, &sound.to_string());
+        wait_until("it serves", || server.daemon_is_ready());
+        assert_eq!(caller(guest, ""), "user_refused");
+    }
+}
+
 #[cfg(target_os = "linux")]
 #[test]
 fn what_tailscaled_does_not_vouch_for_is_refused_and_local_callers_never_wait_on_it() {

@@ -96,7 +96,11 @@ impl Forwarder {
         if report.via == Some(Via::LocalApi) && report.dns_name.is_some() && !report.userspace {
             return Ok(Arrival::Plain);
         }
-        let socket = Self::socket(&self.settings.current());
+        let settings = self.settings.current();
+        if settings.remotes.hides_socket && self.remember(None).is_none() {
+            return Err(PeerRefused::SocketHidden);
+        }
+        let socket = Self::socket(&settings);
         let answering = Process::at(&socket).await;
         let Some(tailscaled) = self.remember(answering) else {
             return Ok(Arrival::Plain);
