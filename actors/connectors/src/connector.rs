@@ -73,8 +73,13 @@ pub(crate) trait Connector: Send + Sync {
         Ok(())
     }
 
-    /// What has happened since `cursor`, which is null at first.
-    async fn poll(&self, cursor: Value) -> Result<Batch, Fault> {
+    /// What tells the account from others, if its name can change. It follows a good `check`.
+    fn account_id(&self) -> Option<&str> {
+        None
+    }
+
+    /// What has happened since `cursor`. That is null at first, and then it begins at `start`, in epoch milliseconds.
+    async fn poll(&self, cursor: Value, _start: i64) -> Result<Batch, Fault> {
         Ok(Batch::new(Vec::new(), cursor))
     }
 

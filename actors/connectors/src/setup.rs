@@ -135,7 +135,9 @@ pub fn save(
 ) -> Result<(), Error> {
     ConnectorsFile::edit(env, |connectors| {
         settings.saved_at = Timestamp::now().as_millisecond();
-        settings.added_at = (connectors.get(name)).map_or(settings.saved_at, |old| old.added_at);
+        let old = (connectors.get(name))
+            .filter(|old| old.kind == settings.kind && old.host == settings.host);
+        settings.added_at = old.map_or(settings.saved_at, |old| old.added_at);
         secrets.save(env, name)?;
         connectors.insert(name.to_owned(), settings);
         Ok(())

@@ -91,6 +91,43 @@ fn a_listed_name_proves_only_whoever_has_it_now() {
 }
 
 #[test]
+fn a_renamed_bot_answers_to_its_new_name_and_keeps_its_place() {
+    let (mut rig, fake) = (Rig::new(), Fake::<Mattermost>::start());
+    fake.with(|it| it.say("ada", "town", "", "@bot before"));
+    connect(&rig, &fake, &[]);
+    rig.hear("before");
+    fake.with(|it| {
+        it.renamed.insert("bot".into(), "robot".into());
+        it.say("ada", "town", "", "@robot after");
+    });
+    rig.hear("after");
+
+    rig.kill();
+    fake.with(|it| it.say("ada", "town", "", "@robot meanwhile"));
+    rig.save_an_hour_later();
+    rig.start();
+    rig.hear("meanwhile");
+}
+
+#[test]
+fn neither_a_save_before_the_first_poll_nor_a_proxys_refusal_loses_a_post() {
+    let (mut rig, fake) = (Rig::new(), Fake::<Mattermost>::start());
+    rig.kill();
+    connect(&rig, &fake, &[]);
+    fake.with(|it| it.say("ada", "dm-ada", "", "only once said"));
+    rig.save_an_hour_later();
+    for pattern in ["/posts", "/users/id-ada"] {
+        fake.plan(
+            pattern,
+            Mishap::Gets(Answer::Json(404, json!("no upstream"))),
+        );
+    }
+    rig.start();
+    rig.hear("only once said");
+    fake.wait_for_mishaps();
+}
+
+#[test]
 fn a_backlog_past_the_cap_has_no_holes() {
     let (mut rig, fake) = (Rig::new(), Fake::<Mattermost>::start());
     connect(&rig, &fake, &[]);

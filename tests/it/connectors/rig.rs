@@ -60,6 +60,15 @@ impl Rig {
         self.try_add(kind, "it", flags).ok();
     }
 
+    /// As if `login` or `resume` were run then.
+    pub(super) fn save_an_hour_later(&self) {
+        let edit = config::ConnectorsFile::edit(self.sandbox.env(), |connectors| {
+            connectors.get_mut("it").unwrap().saved_at += 3_600_000;
+            Ok::<_, config::FileError>(())
+        });
+        edit.unwrap();
+    }
+
     /// SIGKILL.
     pub(super) fn kill(&mut self) {
         self.daemon = None;

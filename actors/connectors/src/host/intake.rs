@@ -212,8 +212,9 @@ impl Instance {
         connector: &dyn Connector,
         owner: &Value,
         cursor: &mut Value,
+        start: i64,
     ) -> Result<bool, Fault> {
-        let mut batch = connector.poll(cursor.clone()).await?;
+        let mut batch = connector.poll(cursor.clone(), start).await?;
         (batch.events).retain(|event| self.admits(event) && !event.content.trim().is_empty());
         if !batch.events.is_empty() || batch.cursor != *cursor {
             let bookmark = Bookmark {
@@ -237,8 +238,17 @@ impl Instance {
         if connector.intake() == Intake::Webhook {
             return Ok(());
         }
-        let owner = json!([self.settings.kind, self.settings.added_at, account]);
+        let (added_at, account) = (
+            self.settings.added_at,
+            connector.account_id().unwrap_or(account),
+        );
+        let owner = json!([self.settings.kind, added_at, account]);
         let bookmark: Option<Bookmark> = self.ledger(|it, name, _| it.note(name, CURSOR)).await?;
+        // An account that has taken another's place begins when it did so.
+        let start = match bookmark.as_ref().is_some_and(|it| it.owner[1] == added_at) {
+            true => self.settings.saved_at,
+            false => added_at,
+        };
         let bookmark = bookmark.filter(|bookmark| bookmark.owner == owner);
         let mut cursor = bookmark.map(|it| it.cursor).unwrap_or_default();
         let (mut cadence, mut failures) = (Cadence::new(Instant::now()), 0);
@@ -247,7 +257,7 @@ impl Instance {
             self.health.unthrottled().await;
             let began = Instant::now();
             cadence.polled(began);
-            let has_more = match self.poll(connector, &owner, &mut cursor).await {
+            let has_more = match self.poll(connector, &owner, &mut cursor, start).await {
                 Ok(has_more) => has_more,
                 Err(fault) => {
                     failures += 1;

@@ -12,7 +12,7 @@ use serde_json::{Value, json};
 use tokio::sync::OnceCell;
 
 use crate::connector::{Batch, Connector, Earlier, Event, Post, Posted, Setup};
-use crate::http::{Http, join, parse_url};
+use crate::http::{Answer, Http, join, parse_url};
 use crate::{Fault, Intake, Kind, text};
 
 /// An answer to `since` that is this long was cut before it was sorted, and may have holes.
@@ -40,7 +40,6 @@ pub(super) const KIND: Kind = Kind {
 struct Mattermost {
     api: Url,
     token: Secret,
-    saved_at: i64,
     http: Http,
     me: OnceCell<User>,
 }
@@ -50,7 +49,6 @@ fn build(setup: Setup) -> Result<Box<dyn Connector>, String> {
     Ok(Box::new(Mattermost {
         api: join(&url, &["api", "v4"]),
         token: setup.token()?,
-        saved_at: setup.settings.saved_at,
         http: setup.http,
         me: OnceCell::new(),
     }))
@@ -158,15 +156,19 @@ impl Message {
 }
 
 impl Mattermost {
+    async fn ask(&self, path: &[&str], query: &[(&str, String)]) -> Result<Answer, Fault> {
+        let sending = self.http.send(Method::GET, join(&self.api, path), |it| {
+            it.bearer_auth(self.token.expose()).query(query)
+        });
+        sending.await
+    }
+
     async fn get<T: DeserializeOwned>(
         &self,
         path: &[&str],
         query: &[(&str, String)],
     ) -> Result<T, Fault> {
-        let sending = self.http.send(Method::GET, join(&self.api, path), |it| {
-            it.bearer_auth(self.token.expose()).query(query)
-        });
-        sending.await?.json()
+        self.ask(path, query).await?.json()
     }
 
     async fn me(&self) -> Result<&User, Fault> {
@@ -175,14 +177,16 @@ impl Mattermost {
 
     async fn user(&self, id: &str, users: &mut Users) -> Result<User, Fault> {
         if !users.contains_key(id) {
-            let user = match self.get(&["users", id], &[]).await {
+            let answer = self.ask(&["users", id], &[]).await?;
+            // A proxy's refusal has no such body, and says nothing of the user.
+            let user = match answer.value()["status_code"].as_u64() {
                 // One user who is hidden or gone must not hold up the channel.
-                Err(Fault::Refused(_)) => User {
+                Some(403 | 404) => User {
                     id: id.to_owned(),
                     username: id.to_owned(),
                     is_bot: false,
                 },
-                result => result?,
+                _ => answer.json()?,
             };
             users.insert(id.to_owned(), user);
         }
@@ -228,7 +232,9 @@ impl Mattermost {
         let trigger = match channel.r#type.as_str() {
             _ if message.user_id == me.id || !message.is_typed_by_a_person() => return Ok(None),
             "D" => "dm",
-            _ if text::mentions(&message.message, &me.username) => "mention",
+            _ if text::mentions(&message.message, &self.user(&me.id, users).await?.username) => {
+                "mention"
+            }
             _ if !message.root_id.is_empty() => "thread",
             _ => return Ok(None),
         };
@@ -265,11 +271,15 @@ impl Connector for Mattermost {
         Ok(format!("@{}", self.me().await?.username))
     }
 
+    fn account_id(&self) -> Option<&str> {
+        Some(&self.me.get()?.id)
+    }
+
     /// Goes by each channel's last post, and not by unread counts, which miss a post that lands
     /// between reading a channel and marking it read.
-    async fn poll(&self, cursor: Value) -> Result<Batch, Fault> {
+    async fn poll(&self, cursor: Value, start: i64) -> Result<Batch, Fault> {
         let mut old = Cursor::deserialize(cursor).unwrap_or(Cursor {
-            latest: self.saved_at,
+            latest: start,
             channels: BTreeMap::new(),
         });
         let channels: Vec<Channel> = self.get(&["users", "me", "channels"], &[]).await?;
@@ -284,8 +294,11 @@ impl Connector for Mattermost {
             let head = (channel.last_post_at, channel.total_msg_count);
             if head != mark.read_to && channel.last_post_at > mark.floor {
                 let messages = match self.since(&channel.id, mark.floor).await {
-                    // The bot has just been removed from it, or it is archived.
-                    Err(Fault::Refused(_)) => Vec::new(),
+                    // If the bot has been removed from it, it drops off the list. Otherwise it is tried again.
+                    Err(Fault::Refused(_)) => {
+                        marks.insert(channel.id, mark);
+                        continue;
+                    }
                     result => result?,
                 };
                 let newest = messages.last().map_or(mark.floor, |it| it.create_at);

@@ -214,7 +214,7 @@ impl Connector for Telegram {
 
     /// The offset makes Telegram forget what came before it, and is sent only until that has
     /// happened: kept for longer, it could be above the ids that follow a quiet week.
-    async fn poll(&self, offset: Value) -> Result<Batch, Fault> {
+    async fn poll(&self, offset: Value, _start: i64) -> Result<Batch, Fault> {
         let mut body = json!({"timeout": HOLD_SECONDS, "allowed_updates": ["message"]});
         if offset.is_i64() {
             (body["offset"], body["timeout"]) = (offset, 0.into());

@@ -282,9 +282,9 @@ impl Connector for Gmail {
         self.address().await.cloned()
     }
 
-    async fn poll(&self, cursor: Value) -> Result<Batch, Fault> {
+    async fn poll(&self, cursor: Value, start: i64) -> Result<Batch, Fault> {
         let mut cursor = Cursor::deserialize(cursor).unwrap_or(Cursor {
-            search_from: self.settings.saved_at / 1000,
+            search_from: start / 1000,
             ..Cursor::default()
         });
         if cursor.backlog.is_empty() {
