@@ -1,5 +1,6 @@
 //! Bringing a store's repository level with the branch that it tracks.
 
+use std::collections::BTreeSet;
 use std::io::ErrorKind;
 use std::path::Path;
 
@@ -7,6 +8,9 @@ use super::Git;
 use super::command::PATIENCE;
 use crate::error::{At, Result, refuse};
 use crate::fs::FileLock;
+
+/// Few enough for any command line.
+const PATHS_AT_ONCE: usize = 200;
 
 /// Fetches and merges the tracked branch of the repository that holds `dir` and, with `push`, pushes.
 ///
@@ -60,6 +64,7 @@ pub fn sync(dir: &Path, push: bool, mut say: impl FnMut(&str)) -> Result<()> {
         &["fetch", "--no-tags", &remote, &reference],
         "nothing was changed",
     )?;
+    refuse_to_overwrite_ignored(&git)?;
     let merge = [
         "merge",
         "--ff",
@@ -111,6 +116,36 @@ fn refuse_unfinished_work(git: &Git) -> Result<()> {
     }
     if has(&["diff", "--cached", "--name-only", "--no-relative"])? {
         refuse!("the repository has staged changes; commit or unstage them first");
+    }
+    Ok(())
+}
+
+/// git heeds `--no-overwrite-ignore` only in a fast-forward.
+fn refuse_to_overwrite_ignored(git: &Git) -> Result<()> {
+    let list = "diff --name-only --no-renames --no-relative --diff-filter=d -z HEAD...FETCH_HEAD";
+    let incoming = git
+        .ask(&Vec::from_iter(list.split(' ')))?
+        .unwrap_or_default();
+    let top = git
+        .ask(&["rev-parse", "--show-toplevel"])?
+        .unwrap_or_default();
+    let mut in_the_way = BTreeSet::new();
+    for file in incoming.split_terminator('\0').map(Path::new) {
+        let is_taken = |place: &&Path| {
+            let found = Path::new(&top).join(place).symlink_metadata();
+            found.is_ok_and(|found| *place == file || !found.is_dir())
+        };
+        let places = file.ancestors().filter(is_taken);
+        in_the_way.extend(places.map(|place| format!(":(top,literal){}", place.display())));
+    }
+    for paths in Vec::from_iter(in_the_way).chunks(PATHS_AT_ONCE) {
+        let list = "ls-files --others --ignored --exclude-standard --full-name --".split(' ');
+        let args = Vec::from_iter(list.chain(paths.iter().map(String::as_str)));
+        if let Some(ignored) = git.ask(&args)?.filter(|ignored| !ignored.is_empty()) {
+            refuse!(
+                "the merge would overwrite files that git ignores here; move them aside, and sync again\n{ignored}"
+            );
+        }
     }
     Ok(())
 }

@@ -43,6 +43,30 @@ fn sync_merges_and_pushes_around_unstaged_work() {
 }
 
 #[test]
+fn an_ignored_file_is_never_overwritten() {
+    for (theirs, ours) in [("env", "env"), ("env/key", "env"), ("env", "env/key")] {
+        let project = clones();
+        let write = |path: String, text: &str| {
+            let path = project.root.join(path);
+            std::fs::create_dir_all(path.parent().unwrap()).unwrap();
+            std::fs::write(&path, text).unwrap();
+            path
+        };
+        write(format!("there/{theirs}"), "theirs");
+        commit(&project, "../there", &["add", "sail", "Sail"]);
+        project.git("-C ../there push");
+        write("here/.git/info/exclude".into(), "env");
+        let ours = write(format!("here/{ours}"), "ours");
+        commit(&project, ".", &["add", "keel", "Keel"]);
+
+        project.refuses(&["sync"], "files that git ignores here");
+        assert_eq!(std::fs::read_to_string(&ours).unwrap(), "ours");
+        std::fs::remove_file(ours).unwrap();
+        project.ok(&["sync"]);
+    }
+}
+
+#[test]
 fn a_conflict_is_left_to_be_resolved() {
     let project = clones();
     commit(&project, "../there", &["edit", "oar", "--name", "Theirs"]);
