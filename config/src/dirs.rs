@@ -70,7 +70,7 @@ impl DirList {
                 .as_object()
                 .is_some_and(|keys| keys.keys().all(ours))
         {
-            return json_file::remove(&path);
+            return json_file::write_empty(&path, &document);
         }
         json_file::write(&path, &document)
     }

@@ -41,15 +41,21 @@ impl FileError {
 
 /// The file's text, or `None` if there is no such file.
 pub(crate) fn read_text(path: &Path) -> Result<Option<String>, FileError> {
+    let unreadable = |cause| FileError::Unreadable {
+        path: path.to_owned(),
+        cause,
+    };
     let bytes = match std::fs::read(path) {
         Ok(bytes) => bytes,
-        Err(error) if error.kind() == io::ErrorKind::NotFound => return Ok(None),
-        Err(error) => {
-            return Err(FileError::Unreadable {
-                path: path.to_owned(),
-                cause: error.to_string(),
-            });
+        Err(error) if error.kind() != io::ErrorKind::NotFound => {
+            return Err(unreadable(error.to_string()));
         }
+        Err(_) if path.is_symlink() => {
+            return Err(unreadable(
+                "it is a link to nothing; restore its target, or remove it".into(),
+            ));
+        }
+        Err(_) => return Ok(None),
     };
     let text = fiber::fs::decode(&bytes).map_err(|error| FileError::invalid(path, error))?;
     Ok(Some(text.into_owned()))
@@ -90,6 +96,14 @@ pub(crate) fn write_text(path: &Path, text: &str) -> Result<(), FileError> {
         fiber::fs::replace(path, text.as_bytes(), 0o644)
     };
     replace().map_err(|error| FileError::unwritable(path, error))
+}
+
+/// For a document with nothing in it. Removing a link would leave the old entries in its target.
+pub(crate) fn write_empty(path: &Path, document: &Value) -> Result<(), FileError> {
+    match path.is_symlink() {
+        true => write(path, document),
+        false => remove(path),
+    }
 }
 
 pub(crate) fn remove(path: &Path) -> Result<(), FileError> {

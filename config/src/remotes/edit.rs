@@ -119,7 +119,7 @@ fn set(object: &mut Value, key: &str, value: Value) {
 /// A file left with nothing in it is removed.
 fn save(path: &Path, document: &Value) -> Result<(), FileError> {
     match *document == json!({"version": 1, "remotes": []}) {
-        true => json_file::remove(path),
+        true => json_file::write_empty(path, document),
         false => json_file::write(path, document),
     }
 }

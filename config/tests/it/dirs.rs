@@ -42,6 +42,21 @@ fn a_broken_list_is_an_error_and_is_never_overwritten() {
 }
 
 #[test]
+fn a_link_stays_though_its_target_is_away_or_its_list_is_emptied() {
+    let (home, env) = scratch();
+    let (link, target) = (Stores.file(&env), home.path().join("dotfiles/stores.json"));
+    std::fs::create_dir_all(link.parent().unwrap()).unwrap();
+    std::os::unix::fs::symlink(&target, &link).unwrap();
+    let error = Stores.add(&env, Path::new("/b")).unwrap_err();
+    assert!(error.to_string().contains("a link to nothing"), "{error}");
+
+    write(&target, r#"{"felt_stores": ["/a"]}"#);
+    Stores.save(&env, &[], &Default::default()).unwrap();
+    assert!(link.is_symlink());
+    assert_eq!(read_json(&target)["felt_stores"], json!([]));
+}
+
+#[test]
 fn writes_keep_unknown_keys_and_the_users_spelling() {
     let (home, env) = scratch();
     let file = Stores.file(&env);
