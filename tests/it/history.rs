@@ -201,6 +201,11 @@ fn the_verbs_find_a_fibers_sessions_and_their_transcripts() {
         json!(["docs", "closed"])
     );
     assert_eq!(sandbox.read("project/out/near.jsonl"), "abc");
+    let into = |dir| sandbox.shuttle(["sessions", "far", "--materialize", "--dir", dir]);
+    into("out").ok();
+    let own = sandbox.write("project/manifest.json", r#"{"name": "an app"}"#);
+    into(".").fails_with("name another --dir");
+    assert!(sandbox.read(own).contains("an app"));
     assert!(
         sandbox
             .read(found["manifest"].as_str().unwrap())

@@ -111,6 +111,19 @@ fn on_macos_a_launch_agent_is_written_loaded_and_removed() {
         sandbox.read("home/launchctl-calls"),
         "bootout\nbootstrap\nbootout\n"
     );
+
+    let daemon = |verb, label| sandbox.shuttle(["daemon", verb, "--label", label]);
+    for text in [&b"<plist/>"[..], b"bplist00\xd1"] {
+        let other = plist.with_file_name("backup.plist");
+        std::fs::write(&other, text).unwrap();
+        for verb in ["install", "uninstall"] {
+            daemon(verb, "backup").fails_with("not the daemon's job");
+        }
+        assert_eq!(std::fs::read(other).unwrap(), text);
+    }
+    for verb in ["install", "install", "uninstall"] {
+        daemon(verb, "second").ok();
+    }
 }
 
 #[test]

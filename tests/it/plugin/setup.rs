@@ -127,6 +127,7 @@ fn linking_and_unlinking_skills_loses_nothing_of_the_users() {
             .contains("name: felt")
     );
 
+    sandbox.write(format!("{COPY}/.git/HEAD"), "mine");
     felt(&sandbox, "setup skills --uninstall").ok();
     assert_eq!(skills.read_dir().unwrap().count(), 1);
     felt(&sandbox, "uninstall").ok();
@@ -148,5 +149,9 @@ fn linking_and_unlinking_skills_loses_nothing_of_the_users() {
     assert_eq!(
         sandbox.read("home/.local/share/felt/edited/plugin-1/skills/felt/SKILL.md"),
         "edited through the link"
+    );
+    assert_eq!(
+        sandbox.read("home/.local/share/felt/edited/plugin-2/.git/HEAD"),
+        "mine"
     );
 }

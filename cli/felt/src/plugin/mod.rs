@@ -48,9 +48,11 @@ pub(crate) fn unpack(plugin: &Plugin, dir: &Path) -> Result<()> {
 
 /// Removes the copy, or sets it aside if it has been edited.
 pub(crate) fn remove(dir: &Path) -> Result<()> {
+    // Edits may be on another branch of it.
+    let is_repository = dir.join(".git").exists();
     if dir.symlink_metadata().is_err() {
         Ok(())
-    } else if Plugin::read(dir).is_ok_and(|copy| copy.is_as_stamped()) {
+    } else if !is_repository && Plugin::read(dir).is_ok_and(|copy| copy.is_as_stamped()) {
         fs::remove_dir_all(dir).map_err(at(dir))
     } else {
         set_aside(dir, &dir.with_file_name("edited"))

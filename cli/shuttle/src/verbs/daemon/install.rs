@@ -1,6 +1,8 @@
+use std::path::PathBuf;
+
 use anyhow::{Result, bail};
 use config::{DirList, Env, HostConfig, program};
-use fleet::service::{DAEMON_LABEL, Job, Manager};
+use fleet::service::{DAEMON_LABEL, Job, Manager, is_foreign};
 use serde_json::json;
 
 use crate::context::Context;
@@ -95,7 +97,7 @@ pub(super) fn install(args: Args, context: &Context) -> Result<()> {
     }
     dispatch::Tmux::require(&env)?;
     background::open_log(&env.paths())?;
-    let file = manager.file(&context.env, &job.label)?;
+    let file = own_file(manager, &context.env, &job.label)?;
     if !manager.is_running(&context.env) {
         bail!(
             "you have no systemd user session here; use `shuttle daemon start --keep-alive`, with `@reboot` in your crontab if there is one"
@@ -121,7 +123,7 @@ pub(super) fn install(args: Args, context: &Context) -> Result<()> {
 
 pub(crate) fn uninstall(label: &str, context: &Context) -> Result<()> {
     let manager = Manager::of_this_system(&context.env)?;
-    let file = Some(manager.file(&context.env, label)?).filter(|file| file.exists());
+    let file = Some(own_file(manager, &context.env, label)?).filter(|file| file.exists());
     if let Some(file) = &file {
         manager.uninstall(&context.env, file)?;
     }
@@ -138,6 +140,18 @@ pub(crate) fn uninstall(label: &str, context: &Context) -> Result<()> {
         &json!({"removed": file.map(|file| file.to_string_lossy().into_owned())}),
         text,
     )
+}
+
+/// The job's file, unless the label is that of some other job.
+fn own_file(manager: Manager, env: &Env, label: &str) -> Result<PathBuf> {
+    let file = manager.file(env, label)?;
+    if label != DAEMON_LABEL && is_foreign(&file, |text| text.contains("SHUTTLE_LOG")) {
+        bail!(
+            "{} is not the daemon's job, so it is left alone; choose another --label",
+            file.display()
+        );
+    }
+    Ok(file)
 }
 
 /// A service gets no login profile, so what the profile sets is fixed now.

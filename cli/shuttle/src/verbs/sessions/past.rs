@@ -9,7 +9,7 @@ use harness::Harness;
 use jiff::Timestamp;
 use lifecycle::Key;
 use serde::Serialize;
-use serde_json::json;
+use serde_json::{Value, json};
 
 use super::{Args, address};
 use crate::client::route;
@@ -213,6 +213,17 @@ fn materialize(
     owner: &Owner,
     sessions: &mut [Session],
 ) -> Result<PathBuf> {
+    let manifest = dir.join("manifest.json");
+    let is_ours = || {
+        let found: Value = serde_json::from_slice(&std::fs::read(&manifest).ok()?).ok()?;
+        found.get("owner").and(found.get("sessions")).map(drop)
+    };
+    if manifest.symlink_metadata().is_ok() && is_ours().is_none() {
+        bail!(
+            "{} is not a list of sessions, and would be overwritten; name another --dir",
+            manifest.display()
+        );
+    }
     fiber::fs::create_private_dir(dir)?;
     for session in sessions.iter_mut() {
         let Some(source) = context.local_transcript(&mut session.transcript)? else {
@@ -232,7 +243,6 @@ fn materialize(
         }
         session.local_path = Some(copy);
     }
-    let manifest = dir.join("manifest.json");
     let text = format!("{:#}\n", json!({"owner": owner, "sessions": sessions}));
     fiber::fs::replace(&manifest, text.as_bytes(), 0o600)?;
     Ok(manifest)
