@@ -29,7 +29,7 @@ impl Site {
         }
         // After a reboot, the recorded pid and pane are someone else's.
         if let Some((pane, process)) = run.pane().zip(run.process())
-            && run.node.boot == self.node.boot
+            && !run.node.is_other_boot(&self.node)
         {
             let family = self
                 .processes

@@ -68,10 +68,16 @@ pub(crate) fn look_for_dir(
     let is_dir = unless_silent(&dir, |dir| {
         // This asks a mount's server, where the rest may be answered from a cache.
         rustix::fs::statvfs(dir).ok();
-        dir.is_dir()
+        dir.try_exists().map(|_| dir.is_dir())
     });
-    let is_dir = is_dir.ok_or_else(|| unusable(&dir, "does not answer; check its mount"))?;
-    Ok((dir, is_dir))
+    match is_dir {
+        Some(Ok(is_dir)) => Ok((dir, is_dir)),
+        Some(Err(cause)) => Err(unusable(
+            &dir,
+            &format!("cannot be reached ({cause}); mend that"),
+        )),
+        None => Err(unusable(&dir, "does not answer; check its mount")),
+    }
 }
 
 fn unusable(dir: &Path, problem: &str) -> Refusal {

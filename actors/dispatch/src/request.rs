@@ -79,7 +79,7 @@ impl Site {
             return false;
         };
         // A merge has to be asked for in the record.
-        !(verdict == Some(true) && self.awaits_merge(&record))
+        !(verdict == Some(true) && self.awaits_merge(&record).unwrap_or(true))
             && record.run.is_some_and(|run| self.is_inside(&run))
     }
 

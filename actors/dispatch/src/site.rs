@@ -67,7 +67,7 @@ impl Site {
             return self.thread_liveness(key, run, thread);
         }
         let seen = match run.process() {
-            _ if run.node.boot != self.node.boot => Liveness::Dead,
+            _ if run.node.is_other_boot(&self.node) => Liveness::Dead,
             Some(process) => self.processes.liveness(process),
             None if run.node.name == self.node.name => Liveness::Alive,
             None => Liveness::Dead,

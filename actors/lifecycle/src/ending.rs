@@ -26,9 +26,8 @@ pub fn settle(
     };
     let markers = task.map(Task::markers).unwrap_or_default();
     let has_handed_off = markers.handed_off_at >= Some(run.dispatched_at);
-    let is_closed = task.map_or(run.closing.is_some(), Task::is_closed);
     let ending = match () {
-        () if is_closed || run.is_accepted => Ending::Closed,
+        () if run.has_closed(task) || run.is_accepted => Ending::Closed,
         () if run.pace.is_over_budget && !has_handed_off => Ending::OverBudget,
         () if run.is_stopping && !run.pace.is_over_budget => Ending::Stopped,
         () if has_handed_off => Ending::HandedOff,

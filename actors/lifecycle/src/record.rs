@@ -192,6 +192,17 @@ pub struct Closing {
     pub since: Timestamp,
     /// Closed by a verb from outside, so the worker does not know and will not wind up.
     pub by_user: bool,
+    /// The task has been seen open again since.
+    #[serde(default, skip_serializing_if = "std::ops::Not::not")]
+    pub is_undone: bool,
+}
+
+impl Run {
+    /// Whether its task is closed or, if that is gone, was when it was last seen.
+    pub(crate) fn has_closed(&self, task: Option<&Task>) -> bool {
+        let was_closed = self.closing.is_some_and(|closing| !closing.is_undone);
+        task.map_or(was_closed, Task::is_closed)
+    }
 }
 
 /// The last run that ended.

@@ -86,7 +86,15 @@ impl World {
 #[derive(Clone, Debug, Default, PartialEq, Eq, Serialize, Deserialize)]
 pub struct Node {
     pub name: String,
+    /// Empty if it could not be found out.
     pub boot: String,
+}
+
+impl Node {
+    /// Whether the two are known to be different boots.
+    pub fn is_other_boot(&self, other: &Self) -> bool {
+        self.boot != other.boot && !self.boot.is_empty() && !other.boot.is_empty()
+    }
 }
 
 #[derive(Clone, Debug, PartialEq, Eq)]

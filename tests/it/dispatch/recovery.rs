@@ -186,6 +186,24 @@ fn a_tmux_server_that_cannot_be_found_proves_nothing() {
 }
 
 #[test]
+fn a_boot_that_could_not_be_told_is_no_reboot() {
+    let sandbox = Sandbox::with_puppet();
+    let daemon = sandbox.start_daemon();
+    sandbox.add_task("docs", "puppet");
+    let worker = sandbox.started("docs", 1);
+    sandbox.wait_for_reason("docs", "Running");
+    daemon.kill();
+    let uid = sandbox.felt(["show", "docs", "--field", "id"]).ok();
+    let path = (sandbox.paths().data_dir).join(format!("records/{}.json", uid.trim()));
+    let mut record: Value = sandbox.read(&path).parse().unwrap();
+    *record.pointer_mut("/run/node/boot").unwrap() = "".into();
+    sandbox.write(path, &record.to_string());
+
+    sandbox.shuttle(["pause", "docs"]).ok();
+    sandbox.wait_for_death(worker.pid);
+}
+
+#[test]
 fn a_launch_that_tmux_never_answers_is_kept_if_it_began() {
     let sandbox = Sandbox::with_puppet();
     let tmux = find_program("tmux").unwrap();

@@ -285,6 +285,10 @@ fn a_branch_is_merged_though_its_worktree_cannot_be_made_again() {
     sandbox.shuttle(["project", "--setup", "false"]).ok();
     sandbox.shuttle(["reopen", "job"]).ok();
     sandbox.wait_for_stage("job", "worktree_failed");
+    sandbox.sh("cp .git/config sound; echo [broken > .git/config");
+    let close = sandbox.shuttle(["close", "job", "--tempered"]);
+    close.fails_with("bad config");
+    sandbox.sh("mv sound .git/config");
     accept(&sandbox, "job").ok();
     assert_eq!(sandbox.sh("cat new"), "new");
 }

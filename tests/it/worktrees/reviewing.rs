@@ -1,3 +1,4 @@
+use e2e::wait_until;
 use serde_json::{Value, json};
 
 use super::repository;
@@ -143,6 +144,12 @@ fn a_task_without_a_worktree_is_reviewed_by_its_commits() {
     let work = sandbox.get("/fiber/work?fiber_id=job").text;
     assert!(work.contains("bad config"), "{work}");
     sandbox.write(&settings, &sound);
+    sandbox.sh("ln -s loop loop");
+    let armed = "project_dir: loop\nruntime: {dispatched_at: 2020-01-01T00:00:00Z}";
+    sandbox.write_task("astray", "closed", armed);
+    wait_until("an error of the disk is told too", || {
+        (sandbox.get("/fiber/work?fiber_id=astray").text).contains("cannot be reached")
+    });
 
     sandbox
         .shuttle(["review", "job", "-c", "list.txt:3", "Why?", "-r"])

@@ -104,7 +104,12 @@ impl Site {
         for row in rows {
             let git = Git::new(self.env(), Path::new(&row.repo)).on_index(&no_index);
             // It may have been rewritten, or its repository removed.
-            if !Path::new(&row.repo).is_dir() || !git.has_repository() {
+            let repository = Path::new(&row.repo);
+            if !repository
+                .try_exists()
+                .map_err(Error::io("reach", repository))?
+                || !git.has_repository()
+            {
                 continue;
             }
             let Some(commit) = git.commit(&row.sha)? else {

@@ -168,17 +168,17 @@ impl Site {
     }
 
     /// Whether the task has a branch here that an accept would have to merge.
-    pub(crate) fn awaits_merge(&self, record: &Record) -> bool {
+    pub(crate) fn awaits_merge(&self, record: &Record) -> Result<bool, Error> {
         let Some((checkout, stage)) = record.checkout().zip(record.stage()) else {
-            return false;
+            return Ok(false);
         };
         let git = Git::new(self.env(), &checkout.repository);
-        let tip = || git.tip(&checkout.branch).ok();
-        match &checkout.merged {
+        let tip = || git.commit(&git::head_of(&checkout.branch));
+        Ok(match &checkout.merged {
             _ if *stage == Stage::Removing => false,
-            Some(merged) => tip().is_some_and(|tip| tip != merged.tip),
-            None => stage.is_usable() || record.last.is_some() && tip().is_some(),
-        }
+            Some(merged) => tip()?.is_some_and(|tip| tip != merged.tip),
+            None => stage.is_usable() || record.last.is_some() && tip()?.is_some(),
+        })
     }
 
     /// Takes a verb that accepts a worktree's task as a request to merge it. The verdict follows the merge.
@@ -209,7 +209,7 @@ impl Site {
                 "{id} last ran on {host}, which has its branch; move it back to accept it, or run it here first"
             );
         }
-        if !self.awaits_merge(&locked.record) {
+        if !self.awaits_merge(&locked.record)? {
             return Ok(None);
         }
         let is_own = (locked.record.run.as_ref()).is_some_and(|run| self.is_inside(run));

@@ -95,21 +95,26 @@ impl<'a> Planner<'a> {
 
     /// A closed task's worker is ended once it has had time to commit and push.
     fn tend_closing(&mut self, key: &Key, run: &Run, task: Option<&Arc<Task>>, phase: Phase) {
-        // Deleting the fiber does not take back its closing.
-        let is_closed = task.map_or(run.closing.is_some(), |task| task.is_closed());
-        let is_over = is_closed || run.is_accepted;
+        let is_over = run.has_closed(task.map(Arc::as_ref)) || run.is_accepted;
         let closing = match run.closing {
             None if is_over => Some(Closing {
                 since: self.now,
                 by_user: false,
+                is_undone: false,
             }),
             // A clock that has jumped back must not stretch the grace.
             Some(closing) if is_over => Some(Closing {
                 since: closing.since.min(self.now),
+                is_undone: false,
                 ..closing
             }),
             // Reopened. A worker that closed it has said its last, so the end of its turn still counts.
-            closing => closing.filter(|closing| !closing.by_user && phase != Phase::Unknown),
+            closing => closing
+                .filter(|closing| !closing.by_user && phase != Phase::Unknown)
+                .map(|closing| Closing {
+                    is_undone: true,
+                    ..closing
+                }),
         };
         if let Some(closing) = closing {
             let grace = match phase {

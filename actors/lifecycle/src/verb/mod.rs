@@ -198,6 +198,7 @@ impl Verb {
                 run.closing = Some(Closing {
                     since: now,
                     by_user: !by_worker,
+                    is_undone: false,
                 })
             }
             Self::Accept => run.is_accepted = true,

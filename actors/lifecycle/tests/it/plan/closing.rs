@@ -66,6 +66,22 @@ fn deleting_a_closed_task_does_not_spare_its_worker() {
 }
 
 #[test]
+fn a_run_whose_file_is_gone_ends_as_its_task_was_last_seen() {
+    for (status, ending) in [
+        (Status::Closed, Ending::Closed),
+        (Status::Active, Ending::Stopped),
+    ] {
+        let mut case = Case::running(Kind::Oneshot);
+        case.see(Liveness::Alive, Phase::Working);
+        case.worker_closes();
+        case.doc.edit(&[Edit::Status(status)]);
+        case.answer();
+        lifecycle::settle(&mut case.record, None, Default::default(), HOST, case.now);
+        assert_eq!(case.record.last.unwrap().ending, ending);
+    }
+}
+
+#[test]
 fn a_worker_that_handed_off_and_could_not_hang_up_is_ended_with_its_turn() {
     let mut case = Case::running(Kind::Oneshot);
     let answer_if_turn_ended = |case: &mut Case, at| {
