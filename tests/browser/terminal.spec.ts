@@ -89,8 +89,21 @@ test("the socket reaches only live workers, and only from the board", async ({ b
   await expect.poll(() => host.tmux("list-clients")).not.toBe("");
   host.tmux("set-option", "-g", "detach-on-destroy", "off");
   await board.card("inFlight", "task").getByRole("button", { name: "Pause" }).click();
-  await once(answers[0]!.socket.resume(), "end");
+  await expect.poll(() => answers[0]!.socket.resume().readableEnded).toBe(true);
   await expect.poll(() => host.tmux("list-clients")).toBe("");
+});
+
+test("a daemon that is killed in a flood leaves no client to hold the worker back", async ({ board, host }) => {
+  await board.open();
+  host.write("idler", "until [ -e go ]; do seq 10000; done; seq 100000; touch done; exec cat");
+  host.addTask("task", { status: "active" });
+  await expect(board.card("inFlight", "task")).toHaveAttribute("data-reason", "running");
+  const { socket } = await attach(host, "task");
+  await once(socket.on("error", () => undefined).resume(), "data");
+  await host.crash();
+  await expect.poll(() => host.tmux("list-clients")).toBe("");
+  fs.writeFileSync(join(host.root, "project/go"), "");
+  await expect.poll(() => fs.existsSync(join(host.root, "project/done"))).toBe(true);
 });
 
 test("a flood ends on the right screen, though another viewer has stalled", async ({ board, host, page }) => {

@@ -4,9 +4,10 @@
 //! to the pane and not to tmux, so no prefix key leads from it to another session.
 
 use std::fmt::Write as _;
-use std::io;
+use std::io::{self, PipeWriter};
 use std::process::Stdio;
 
+use config::{Env, program};
 use lifecycle::{Process, Run, Task};
 use tokio::io::{AsyncBufReadExt, AsyncWriteExt, BufReader, Split};
 use tokio::process::{Child, ChildStdin, ChildStdout, Command};
@@ -28,6 +29,9 @@ const MODES: [(&str, u32); 8] = [
     ("mouse_all_flag", 1003),
     ("mouse_sgr_flag", 1006),
 ];
+/// Runs the client until its stderr, a pipe from us, closes. tmux would wait for ever to hand its last
+/// output to a daemon that was killed, and hold the worker back meanwhile.
+const ON_LIFELINE: &str = r#"(read -r _ <&2; kill -9 0) >/dev/null & exec "$0" "$@" 2>/dev/null"#;
 
 /// What a terminal emulator is to be given.
 #[derive(Debug, PartialEq, Eq)]
@@ -46,6 +50,7 @@ pub enum Shown {
 /// Dropping it detaches. Keep reading it: tmux holds back a worker whose only client is behind.
 pub struct Terminal {
     _client: Child,
+    _lifeline: PipeWriter,
     commands: ChildStdin,
     lines: Split<BufReader<ChildStdout>>,
     mode: ControlMode,
@@ -75,10 +80,10 @@ impl Site {
         let Some(process) = pane.process.clone() else {
             return Ok(None);
         };
-        let mut client = Command::from(Tmux::holding(&self.settings().env, pane).command()?);
+        let mut client = Tmux::holding(self.env(), pane).command()?;
         let session = format!("={}", pane.session);
         client.args(["-u", "-C", "attach-session", "-E", "-t", &session]);
-        let terminal = Terminal::spawn(client, process);
+        let terminal = Terminal::spawn(self.env(), &client, process);
         terminal
             .map(Some)
             .map_err(|error| crate::TmuxError::Failed(error.to_string()).into())
@@ -86,18 +91,25 @@ impl Site {
 }
 
 impl Terminal {
-    fn spawn(mut client: Command, process: Process) -> io::Result<Self> {
-        let mut client = client
+    fn spawn(env: &Env, client: &std::process::Command, process: Process) -> io::Result<Self> {
+        let (watched, lifeline) = io::pipe()?;
+        let mut client = Command::from(program::command(env, "bash")?)
+            .args(["--norc", "-c", ON_LIFELINE])
+            .arg(client.get_program())
+            .args(client.get_args())
             .env_remove("TMUX")
+            .env_remove("BASH_ENV")
+            .process_group(0)
             .stdin(Stdio::piped())
             .stdout(Stdio::piped())
-            .stderr(Stdio::null())
+            .stderr(watched)
             .kill_on_drop(true)
             .spawn()?;
         let pipes = client.stdin.take().zip(client.stdout.take());
         let (commands, output) = pipes.ok_or(io::ErrorKind::BrokenPipe)?;
         Ok(Self {
             _client: client,
+            _lifeline: lifeline,
             commands,
             lines: BufReader::new(output).split(b'\n'),
             mode: ControlMode::new(process),
@@ -278,11 +290,13 @@ mod tests {
     async fn only_a_second_change_of_session_ends_the_view() {
         let said = "%begin 1 1 1\n7 80 24 0 0 0 23\n%end 1 1 1\n%begin 1 2 1\nscreen\n%end 1 2 1\n\
             %session-changed $0 worker\n%output %0 ours\n%session-changed $1 other\n%output %0 theirs\n";
-        let mut client = Command::new("sh");
+        let mut client = std::process::Command::new("sh");
         client.args(["-c", r#"read -r _; printf %s "$0""#, said]);
         let process =
             serde_json::from_str(r#"{"pid": 7, "started": "", "pane_id": "%0"}"#).unwrap();
-        let mut terminal = Terminal::spawn(client, process).unwrap();
+        let env =
+            Env::with_home(std::path::Path::new("/nonexistent")).with("PATH", "/usr/bin:/bin");
+        let mut terminal = Terminal::spawn(&env, &client, process).unwrap();
         assert_eq!(terminal.next().await, Some(Shown::Ready));
         assert!(matches!(terminal.next().await, Some(Shown::Screen { .. })));
         assert_eq!(terminal.next().await, Some(Shown::Output(b"ours".into())));
