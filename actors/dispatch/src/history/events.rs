@@ -146,10 +146,12 @@ impl History {
             return Ok(());
         };
         let run = own.as_ref().map(|(key, run)| (key, run));
-        let mut is_launch_prompt = false;
-        if let Some((key, run)) = run {
-            let dir = RunDir::new(&self.paths, key, &run.token);
-            is_launch_prompt = kind == EventKind::UserPromptSubmit && !dir.heard().is_prompted;
+        let dir = run.map(|(key, run)| RunDir::new(&self.paths, key, &run.token));
+        let is_launch_prompt = kind == EventKind::UserPromptSubmit
+            && dir.as_ref().is_some_and(|dir| !dir.heard().is_prompted);
+        // First, or a plugin's hook could find the run prompted, and record this prompt as a person's.
+        let recorded = self.record_payload(payload, kind, run, is_launched, is_launch_prompt);
+        if let Some(((_, run), dir)) = run.zip(dir) {
             // An agent that the worker starts has the run's variables too, and must not speak for it.
             let speaks_for_run = match Harness::from_name(&run.harness) {
                 Harness::Program => payload.transcript_path.is_none(),
@@ -159,6 +161,21 @@ impl History {
                 self.add_to_heard(&dir, payload)?;
             }
         }
+        recorded?;
+        match is_launched && kind == EventKind::PostToolUse && self.may_record_events() {
+            true => self.hear_commit(payload),
+            false => Ok(()),
+        }
+    }
+
+    fn record_payload(
+        &self,
+        payload: &Payload,
+        kind: EventKind,
+        run: Option<(&Key, &Run)>,
+        is_launched: bool,
+        is_launch_prompt: bool,
+    ) -> io::Result<()> {
         if !self.may_record_events() {
             return Ok(());
         }
@@ -178,11 +195,7 @@ impl History {
             tool: payload.tool_name.clone(),
             tool_input: shrunk(&payload.tool_input),
             ..blank
-        })?;
-        match is_launched && kind == EventKind::PostToolUse {
-            true => self.hear_commit(payload),
-            false => Ok(()),
-        }
+        })
     }
 
     /// Not synced: the run would not outlive a power cut either.
