@@ -16,6 +16,12 @@ impl Site {
         if locked.record != *step.record {
             return Err(Error::Stale);
         }
+        // A verb writes the fiber and the record, and the index may have shown only the second.
+        if let (Todo::Launch | Todo::Amend(_), Some(task)) = (&step.todo, &step.task)
+            && Location::of(task).read()? != **task
+        {
+            return Err(Error::Stale);
+        }
         let task = || step.task.as_deref().ok_or(Error::Stale);
         match &step.todo {
             Todo::Launch => {
@@ -58,12 +64,6 @@ impl Site {
                 Ok(())
             }
             Todo::Amend(record) => {
-                // A verb writes the fiber and the record, and the index may have shown only the second.
-                if let Some(task) = &step.task
-                    && Location::of(task).read()? != **task
-                {
-                    return Err(Error::Stale);
-                }
                 let forgets_close = record.run.as_ref().is_some_and(|run| run.closing.is_none());
                 if let Some(run) = step
                     .record
@@ -117,7 +117,7 @@ mod tests {
     use super::*;
 
     #[test]
-    fn a_record_is_not_amended_on_an_old_reading_of_its_fiber() {
+    fn nothing_is_amended_or_launched_on_an_old_reading_of_its_fiber() {
         let home = tempfile::tempdir().unwrap();
         let home = home.path().canonicalize().unwrap();
         let site = Site::new(Arc::new(
@@ -145,6 +145,9 @@ mod tests {
         let (old, current) = (step_at("active"), step_at("closed"));
 
         assert!(matches!(site.perform(&old), Err(Error::Stale)));
+        let todo = Todo::Launch;
+        let launch = Step { todo, ..old };
+        assert!(matches!(site.perform(&launch), Err(Error::Stale)));
         site.perform(&current).unwrap();
         assert_eq!(site.records.read(&current.key).unwrap().crashes, 1);
     }
