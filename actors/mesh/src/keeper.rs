@@ -107,10 +107,7 @@ impl Mesh {
                         self.commit(ledger, &mut jobs);
                     }
                     self.sweep_if_due(ledger);
-                    if ledger
-                        .next_poll()
-                        .is_some_and(|due| due <= Timestamp::now())
-                    {
+                    if ledger.is_poll_due(Timestamp::now()) {
                         self.commit(ledger, &mut jobs);
                     }
                 }
@@ -171,7 +168,7 @@ impl Mesh {
             }
             // In the same commit, so that a message to another host costs no second one.
             let now = Timestamp::now();
-            if ledger.next_poll().is_some_and(|due| due <= now)
+            if ledger.is_poll_due(now)
                 && let Err(error) = ledger.atomically(|ledger| ledger.poll_outbox(now))
             {
                 tracing::warn!("{error}");

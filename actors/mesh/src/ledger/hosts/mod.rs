@@ -56,6 +56,9 @@ pub(super) struct State {
     asked_at: Option<Timestamp>,
     /// When to go on putting a copy in place.
     adoption_due: Option<Timestamp>,
+    polled_at: Option<Timestamp>,
+    /// The outbox's times are known to be by the clock as it now stands.
+    is_on_time: bool,
     news: News,
 }
 

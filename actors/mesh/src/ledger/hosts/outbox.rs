@@ -80,16 +80,24 @@ impl Ledger {
         peers.chain(self.hosts.adoption_due).min()
     }
 
+    pub(crate) fn is_poll_due(&self, now: Timestamp) -> bool {
+        self.next_poll()
+            .is_some_and(|due| due <= now || Some(now) < self.hosts.polled_at)
+    }
+
+    /// After a failure, which may have undone what the last poll wrote.
     pub(crate) fn postpone_poll(&mut self, time: Timestamp) {
+        self.hosts.is_on_time = false;
         self.hosts.adoption_due = self.hosts.adoption_due.map(|due| due.max(time));
         for peer in self.hosts.peers.values_mut() {
-            peer.due = peer.due.map(|due| due.max(time));
+            peer.due = peer.due.and(Some(time));
         }
     }
 
     /// Notes an attempt for each item that is due, and puts them among the news in batches.
     /// It also takes the next step with a copy that is being put in place.
     pub fn poll_outbox(&mut self, now: Timestamp) -> Result<()> {
+        self.follow_clock(now)?;
         if self.hosts.adoption_due.is_some_and(|due| due <= now) && !self.adopt_more(now)? {
             self.hosts.adoption_due = None;
         }
@@ -113,6 +121,20 @@ impl Ledger {
                 });
                 self.hosts.news.batches.extend(batches);
             }
+        }
+        Ok(())
+    }
+
+    /// Once the clock has been set back, the ladder must see every item again, or each would wait that much longer.
+    fn follow_clock(&mut self, now: Timestamp) -> Result<()> {
+        let is_set_back = Some(now) < self.hosts.polled_at.replace(now);
+        if is_set_back || !self.hosts.is_on_time {
+            self.hosts.peers.values_mut().for_each(Peer::start_over);
+            self.run(
+                "UPDATE outbox SET due_at = ?1 WHERE due_at > ?1",
+                [Millis(now)],
+            )?;
+            self.hosts.is_on_time = true;
         }
         Ok(())
     }

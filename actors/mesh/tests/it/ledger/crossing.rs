@@ -132,3 +132,14 @@ fn an_event_whose_host_stays_away_is_a_dead_letter_that_can_be_sent_again() {
     net.settle();
     assert_eq!(net.nodes[1].got.len(), 1);
 }
+
+#[test]
+fn a_clock_that_is_set_back_does_not_put_off_a_retry() {
+    let mut net = Net::joined(2, 1);
+    net.rig(0).send("bob", "cy@b", "lost once").unwrap();
+    net.on(0, mesh::Ledger::poll_outbox).unwrap();
+    net.rig(0).ledger.take_news();
+    net.step(-20 * 60_000);
+    (0..60).for_each(|_| net.step(1000));
+    assert_eq!(net.rig(1).deliver("cy"), ["lost once"]);
+}
