@@ -61,8 +61,8 @@ pub(super) fn case_clashes(index: &Index, in_git: Vec<Clash>) -> Vec<Issue> {
 
 /// Where the file system ignores case, only git's index still has both names.
 pub(super) fn clashes_in_git(store: &Store) -> Vec<Clash> {
-    let listed = git::git_dir(store.root())
-        .and_then(|_| Git(store.root()).ask(&["ls-files", "-z"]).ok().flatten());
+    let listed =
+        git::git_dir(store.root()).and_then(|_| Git(store.root()).read(&["ls-files", "-z"]).ok());
     let listed = listed.unwrap_or_default();
     let has_case = |path: &str| id::may_clash(path.as_bytes());
     let all = || {

@@ -65,13 +65,30 @@ impl Git<'_> {
         output.map_err(cannot_run)
     }
 
-    /// What git prints, or `None` if it fails.
-    pub(crate) fn ask(&self, args: &[&str]) -> Result<Option<String>> {
+    /// What git prints, or `None` if it answers no. Any other failure is an error.
+    pub(super) fn ask(&self, args: &[&str]) -> Result<Option<String>> {
         let output = self.run(args)?;
-        Ok(output.status.success().then(|| {
-            String::from_utf8_lossy(&output.stdout)
-                .trim_end_matches('\n')
-                .to_owned()
-        }))
+        match output.status.code() {
+            Some(1) => Ok(None),
+            _ => printed(args, &output).map(Some),
+        }
     }
+
+    /// What git prints.
+    pub(crate) fn read(&self, args: &[&str]) -> Result<String> {
+        printed(args, &self.run(args)?)
+    }
+}
+
+fn printed(args: &[&str], output: &Output) -> Result<String> {
+    let [out, errors] =
+        [&output.stdout, &output.stderr].map(|bytes| String::from_utf8_lossy(bytes));
+    if !output.status.success() {
+        refuse!(
+            "git {} failed; mend what it names, and try again\n{}",
+            args[0],
+            errors.trim_end()
+        );
+    }
+    Ok(out.trim_end_matches('\n').to_owned())
 }

@@ -92,10 +92,7 @@ pub fn sync(dir: &Path, push: bool, mut say: impl FnMut(&str)) -> Result<()> {
 }
 
 fn refuse_unfinished_work(git: &Git) -> Result<()> {
-    let has = |args| {
-        git.ask(args)
-            .map(|paths| paths.is_some_and(|paths| !paths.is_empty()))
-    };
+    let has = |args| git.read(args).map(|paths| !paths.is_empty());
     if has(&["ls-files", "--unmerged", "--", ":/"])? {
         refuse!(
             "the repository has unmerged paths; resolve the conflicts and commit, or abort the merge"
@@ -122,13 +119,8 @@ fn refuse_unfinished_work(git: &Git) -> Result<()> {
 
 /// git heeds `--no-overwrite-ignore` only in a fast-forward.
 fn refuse_to_overwrite_ignored(git: &Git) -> Result<()> {
-    let list = "diff --name-only --no-renames --no-relative --diff-filter=d -z HEAD...FETCH_HEAD";
-    let incoming = git
-        .ask(&Vec::from_iter(list.split(' ')))?
-        .unwrap_or_default();
-    let top = git
-        .ask(&["rev-parse", "--show-toplevel"])?
-        .unwrap_or_default();
+    let incoming = incoming_files(git)?;
+    let top = git.read(&["rev-parse", "--show-toplevel"])?;
     let mut in_the_way = BTreeSet::new();
     for file in incoming.split_terminator('\0').map(Path::new) {
         let is_taken = |place: &&Path| {
@@ -141,13 +133,27 @@ fn refuse_to_overwrite_ignored(git: &Git) -> Result<()> {
     for paths in Vec::from_iter(in_the_way).chunks(PATHS_AT_ONCE) {
         let list = "ls-files --others --ignored --exclude-standard --full-name --".split(' ');
         let args = Vec::from_iter(list.chain(paths.iter().map(String::as_str)));
-        if let Some(ignored) = git.ask(&args)?.filter(|ignored| !ignored.is_empty()) {
+        let ignored = git.read(&args)?;
+        if !ignored.is_empty() {
             refuse!(
                 "the merge would overwrite files that git ignores here; move them aside, and sync again\n{ignored}"
             );
         }
     }
     Ok(())
+}
+
+/// What a merge of the fetched commit may write, each path ended by a NUL.
+fn incoming_files(git: &Git) -> Result<String> {
+    let has_commit = git
+        .ask(&["rev-parse", "--quiet", "--verify", "HEAD"])?
+        .is_some();
+    let is_related = has_commit && git.ask(&["merge-base", "HEAD", "FETCH_HEAD"])?.is_some();
+    let list = match is_related {
+        true => "diff --name-only --no-renames --no-relative --diff-filter=d -z HEAD...FETCH_HEAD",
+        false => "ls-tree -r --name-only --full-tree -z FETCH_HEAD",
+    };
+    git.read(&Vec::from_iter(list.split(' ')))
 }
 
 /// The remote, and the reference there, that the current branch tracks.

@@ -67,6 +67,36 @@ fn an_ignored_file_is_never_overwritten() {
 }
 
 #[test]
+fn a_branch_with_no_commit_keeps_its_ignored_files_too() {
+    let project = clones();
+    project.write("there/env", "theirs");
+    commit(&project, "../there", &["add", "sail", "Sail"]);
+    project.git("-C ../there push");
+    project.git("update-ref -d HEAD");
+    project.git("rm -r --force .felt/oar");
+    project.git("rm -r --cached .");
+    project.write("here/.git/info/exclude", "env");
+    project.write("here/env", "ours");
+
+    project.refuses(&["sync"], "files that git ignores here");
+    assert_eq!(
+        std::fs::read_to_string(project.cwd.join("env")).unwrap(),
+        "ours"
+    );
+}
+
+#[test]
+fn nothing_is_merged_when_git_cannot_say_what_is_in_the_way() {
+    let project = clones();
+    commit(&project, "../there", &["add", "sail", "Sail"]);
+    project.git("-C ../there push");
+    project.git("config diff.orderFile missing");
+
+    project.refuses(&["sync"], "git diff failed");
+    assert_eq!(project.ids(&["ls", "-s", "all"]), "oar");
+}
+
+#[test]
 fn a_conflict_is_left_to_be_resolved() {
     let project = clones();
     commit(&project, "../there", &["edit", "oar", "--name", "Theirs"]);
