@@ -151,6 +151,11 @@ async fn a_created_fiber_is_checked_and_then_shown() {
         .await
         .expect(200, json!({"fibers": [{"fiber": shown}]}));
     assert_eq!(create("new", keys).await.status, 400);
+    // A launch that outlasted the test would start a tmux server that nothing ends.
+    let mut stream = daemon.stream().await;
+    while daemon.only_row().await["runtime"]["state"] != "running" {
+        assert!(!stream.next().await.is_null());
+    }
 
     let keys = json!({"status": "open", "shuttle": {"project_dir": fresh}});
     let made = json!({"path": fresh.join(".felt/far/far.md"), "watched": false});
