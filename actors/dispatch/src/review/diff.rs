@@ -104,12 +104,7 @@ impl Site {
         for row in rows {
             let git = Git::new(self.env(), Path::new(&row.repo)).on_index(&no_index);
             // It may have been rewritten, or its repository removed.
-            let repository = Path::new(&row.repo);
-            if !repository
-                .try_exists()
-                .map_err(Error::io("reach", repository))?
-                || !git.has_repository()
-            {
+            if !git.has_repository()? {
                 continue;
             }
             let Some(commit) = git.commit(&row.sha)? else {

@@ -81,7 +81,7 @@ impl Site {
         let Some(block) = block else { return Ok(None) };
         let (dir, is_there) = preflight::look_for_dir(self.env(), task, block)?;
         let git = Git::new(self.env(), &dir);
-        (is_there && git.has_repository())
+        (is_there && git.has_repository()?)
             .then(|| git.top())
             .transpose()
     }

@@ -113,13 +113,26 @@ impl<'a> Git<'a> {
     }
 
     /// Told without running git, so that a failure of git is not taken for a no.
-    pub(crate) fn has_repository(self) -> bool {
-        fiber::git::git_dir(self.dir).is_some()
+    pub(crate) fn has_repository(self) -> Result<bool, Error> {
+        let exists = |path: &Path| path.try_exists().map_err(Error::io("reach", path));
+        if !exists(self.dir)? {
+            return Ok(false);
+        }
+        let dir = self
+            .dir
+            .canonicalize()
+            .map_err(Error::io("resolve", self.dir))?;
+        for tree in dir.ancestors() {
+            if exists(&tree.join(".git"))? {
+                return Ok(true);
+            }
+        }
+        Ok(false)
     }
 
     /// The real top directory of the work tree.
     pub(crate) fn top(self) -> Result<PathBuf, Error> {
-        if !self.has_repository() {
+        if !self.has_repository()? {
             return Err(Error::Worktree(format!(
                 "{} is not in a git repository; run `git init` there and commit, or do without a worktree",
                 self.dir.display()
