@@ -74,6 +74,14 @@ impl Staged {
     }
 }
 
+/// Whether something is there that `is_ours` does not own to. A file that cannot be read is not ours.
+pub fn is_foreign(file: &Path, is_ours: impl FnOnce(&str) -> bool) -> bool {
+    match std::fs::read_to_string(file) {
+        Ok(text) => !is_ours(&text),
+        Err(error) => error.kind() != io::ErrorKind::NotFound || file.is_symlink(),
+    }
+}
+
 /// Resolves the symlinks in `path`, or in its directory's path if the file is missing.
 pub fn real_path(path: &Path) -> io::Result<PathBuf> {
     match path.canonicalize() {

@@ -7,7 +7,7 @@ use serde_json::{Map, Value, json};
 use super::url::{socket_path, word};
 use super::{
     Authority, DEFAULT_REMOTE_PORT, HttpsRoute, PeerUrl, Polling, Remote, RemoteSource, Remotes,
-    Tunnel, TunnelManager,
+    SOCKET_KEY, Tunnel, TunnelManager,
 };
 use crate::{FileError, is_valid_host_id, json_file};
 
@@ -88,7 +88,7 @@ fn file_wide(document: &Value, faults: &mut Vec<String>) -> Remotes {
 
 fn https_route(defaults: &mut Keys) -> Result<HttpsRoute, String> {
     let proxy = defaults.text("https_proxy", Authority::of_proxy)?;
-    let socket = defaults.text("tailscale_socket", |text| match text {
+    let socket = defaults.text(SOCKET_KEY, |text| match text {
         "system" => Ok(HttpsRoute::System),
         path => socket_path(path).map(HttpsRoute::Tailscale),
     })?;

@@ -165,11 +165,3 @@ fn label_of(file: &Path) -> String {
     let stem = file.file_stem().unwrap_or_default();
     stem.to_string_lossy().into_owned()
 }
-
-/// Whether something is there that `is_ours` does not own to. A file that cannot be read is not ours.
-pub fn is_foreign(file: &Path, is_ours: impl FnOnce(&str) -> bool) -> bool {
-    match std::fs::read_to_string(file) {
-        Ok(text) => !is_ours(&text),
-        Err(error) => error.kind() != io::ErrorKind::NotFound,
-    }
-}

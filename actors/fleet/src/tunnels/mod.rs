@@ -250,7 +250,7 @@ fn close_near_end(
 /// A tunnel that upstream wrote may be replaced. Anything else under a tunnel's label may not.
 fn is_another_job(file: &Path) -> bool {
     let forwards = |text: &str| text.contains(" -L ") || text.contains(">-L<");
-    crate::service::is_foreign(file, |text| text.contains("ssh") && forwards(text))
+    fiber::fs::is_foreign(file, |text| text.contains("ssh") && forwards(text))
 }
 
 /// The files in `dir` that were written for this `remotes.json`.

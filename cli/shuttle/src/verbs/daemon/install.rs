@@ -2,7 +2,8 @@ use std::path::PathBuf;
 
 use anyhow::{Result, bail};
 use config::{DirList, Env, HostConfig, program};
-use fleet::service::{DAEMON_LABEL, Job, Manager, is_foreign};
+use fiber::fs::is_foreign;
+use fleet::service::{DAEMON_LABEL, Job, Manager};
 use serde_json::json;
 
 use crate::context::Context;

@@ -214,11 +214,11 @@ fn materialize(
     sessions: &mut [Session],
 ) -> Result<PathBuf> {
     let manifest = dir.join("manifest.json");
-    let is_ours = || {
-        let found: Value = serde_json::from_slice(&std::fs::read(&manifest).ok()?).ok()?;
-        found.get("owner").and(found.get("sessions")).map(drop)
+    let is_manifest = |text: &str| {
+        let found: Value = serde_json::from_str(text).unwrap_or_default();
+        found.get("owner").and(found.get("sessions")).is_some()
     };
-    if manifest.symlink_metadata().is_ok() && is_ours().is_none() {
+    if fiber::fs::is_foreign(&manifest, is_manifest) {
         bail!(
             "{} is not a list of sessions, and would be overwritten; name another --dir",
             manifest.display()
