@@ -2,7 +2,7 @@
 
 use std::collections::BTreeMap;
 use std::io::ErrorKind;
-use std::path::PathBuf;
+use std::path::{Path, PathBuf};
 use std::time::Duration;
 
 use serde::{Deserialize, Serialize};
@@ -141,32 +141,30 @@ impl<'a> Journal<'a> {
                 self.path.display()
             );
         };
-        self.finish(&plan).map(|()| Some(plan))
+        self.finish(&plan, &plan.renames).map(|()| Some(plan))
     }
 
     pub(super) fn carry_out(&self, plan: &Plan) -> Result<()> {
         let bytes = FORMAT.to_json(plan).at(&self.path)?;
         fs::replace(&self.path, &bytes, 0o644).at(&self.path)?;
-        self.finish(plan)
+        let (first, rest) = plan.renames.split_at(plan.renames.len().min(1));
+        if let Err(error) = first.iter().try_for_each(|rename| self.rename(rename)) {
+            // Nothing has changed, so there is nothing to finish.
+            std::fs::remove_file(&self.path).at(&self.path)?;
+            return Err(error);
+        }
+        self.finish(plan, rest)
     }
 
-    fn finish(&self, plan: &Plan) -> Result<()> {
+    fn finish(&self, plan: &Plan, renames: &[Rename]) -> Result<()> {
         let unfinished = |error| {
             Error::Refused(format!(
                 "the move is not finished: {error}; run the same command again to finish it"
             ))
         };
-        for (index, rename) in counted("Moving fibers", &plan.renames).enumerate() {
-            match self.rename(rename) {
-                // Nothing has changed, so there is nothing to finish.
-                Err(error) if index == 0 => {
-                    return std::fs::remove_file(&self.path)
-                        .at(&self.path)
-                        .and(Err(error));
-                }
-                result => result.map_err(unfinished)?,
-            }
-        }
+        counted("Moving fibers", renames)
+            .try_for_each(|rename| self.rename(rename))
+            .map_err(unfinished)?;
         plan.repoints
             .iter()
             .try_for_each(|repoint| repoint.apply(self.store))
@@ -187,7 +185,15 @@ impl<'a> Journal<'a> {
         if lock::is_leftover(&destination) {
             lock::sweep(&destination);
         }
-        if source.exists() && destination.symlink_metadata().is_err() {
+        let (is_left, is_taken) = (is_there(&source)?, is_there(&destination)?);
+        if is_left && is_taken && rename.is_file {
+            refuse!(
+                "{} is in the way of {}; move one of them aside",
+                destination.display(),
+                source.display()
+            );
+        }
+        if is_left && !is_taken {
             let lock = file.map(|file| FiberLock::acquire(&file)).transpose()?;
             let dir = destination.parent().unwrap_or(&destination);
             let renamed =
@@ -211,7 +217,9 @@ impl<'a> Journal<'a> {
     ) -> Result<()> {
         // A bare file in a view is a stray to the enclosing store.
         let Some(path) = self.store.file_of(id).or_else(|| self.store.stray_at(id)) else {
-            return Ok(());
+            // It may have been removed since, or only be out of sight.
+            let file = format!("{}.md", id::basename(id));
+            return is_there(&self.store.dir_of(id).join(file)).map(drop);
         };
         let change = |draft: &mut Draft| {
             if draft.targets() == *outcome {
@@ -221,6 +229,15 @@ impl<'a> Journal<'a> {
             }
         };
         Editor::update(&path, id, change).map(drop)
+    }
+}
+
+fn is_there(path: &Path) -> Result<bool> {
+    match path.symlink_metadata() {
+        Err(error) if matches!(error.kind(), ErrorKind::NotFound | ErrorKind::NotADirectory) => {
+            Ok(false)
+        }
+        found => found.map(|_| true).at(path),
     }
 }
 

@@ -129,7 +129,11 @@ impl Store {
             .iter()
             .map(|failed| failed.file.path.clone());
         let mut moved = self.describe(&plan);
-        moved.unread.extend(unread);
+        let unlisted = whole.walk.errors.iter().filter_map(|error| match error {
+            crate::Error::Io { path, .. } => Some(path.clone()),
+            _ => None,
+        });
+        moved.unread.extend(unread.chain(unlisted));
         moved.touched.extend(old_dir);
         Ok(moved)
     }

@@ -40,8 +40,11 @@ impl Repoint {
     }
 }
 
-/// Covers every link in a directory that moves, and the mounts and linked fibers that lead to what moves.
+/// Covers every link in a directory that moves, and those elsewhere in the store that lead to what moves.
 pub(super) fn after_move(index: &Index, renames: &[Rename]) -> Vec<Repoint> {
+    if renames.is_empty() {
+        return Vec::new();
+    }
     let store = index.store().outermost();
     let paths = renames.iter().map(|rename| rename.paths(store));
     let destinations: HashMap<PathBuf, PathBuf> = paths
@@ -63,12 +66,17 @@ pub(super) fn after_move(index: &Index, renames: &[Rename]) -> Vec<Repoint> {
     let mounts = index.walk.mounts.iter().map(|mount| &mount.link);
     let files = index.files().filter_map(|file| file.link.as_ref());
     let mut links: BTreeSet<PathBuf> = mounts.chain(files).cloned().collect();
-    links.extend(destinations.keys().flat_map(|source| links_below(source)));
+    let root = real(store.root());
+    // A mount's fibers are outside the root.
+    let mounted = destinations
+        .keys()
+        .filter(|source| !source.starts_with(&root));
+    links.extend(mounted.chain([&root]).flat_map(|dir| links_below(dir)));
 
     let repoint = |link: PathBuf| {
         let old = link.read_link().ok()?;
         let target = follow(&link, &old);
-        if target.canonicalize().ok()? != link.canonicalize().ok()? {
+        if target.canonicalize().ok() != link.canonicalize().ok() {
             return None;
         }
         // The target may be spelled by way of some other link, such as a view's.
@@ -95,7 +103,7 @@ fn links_below(dir: &Path) -> Vec<PathBuf> {
         for entry in dir.read_dir().into_iter().flatten().flatten() {
             match entry.file_type() {
                 Ok(kind) if kind.is_symlink() => links.push(entry.path()),
-                Ok(kind) if kind.is_dir() => dirs.push(entry.path()),
+                Ok(kind) if kind.is_dir() && entry.file_name() != ".git" => dirs.push(entry.path()),
                 _ => {}
             }
         }

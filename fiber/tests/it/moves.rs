@@ -141,6 +141,27 @@ fn an_interrupted_move_is_finished_by_repeating_it() {
 }
 
 #[test]
+fn a_move_is_not_finished_while_a_fiber_to_rewrite_cannot_be_reached() {
+    let scratch = Scratch::with(&["p/a", "q"]);
+    let obstacle = scratch.fiber("z", "[[p/a]]").with_added_extension("lock");
+    std::fs::create_dir(&obstacle).unwrap();
+    let nest = || scratch.store.nest("p/a", "q", scratch.store.root());
+    nest().unwrap_err();
+    std::fs::remove_dir(obstacle).unwrap();
+
+    // Unlike a mode of 000, a loop stops root too.
+    let (dir, aside) = (scratch.path("z"), scratch.path("../z"));
+    std::fs::rename(&dir, &aside).unwrap();
+    symlink("z", &dir).unwrap();
+    assert!(nest().unwrap_err().to_string().contains("not finished"));
+
+    std::fs::remove_file(&dir).unwrap();
+    std::fs::rename(aside, dir).unwrap();
+    nest().unwrap();
+    assert_eq!(body(&scratch, "z"), "[[q/a]]");
+}
+
+#[test]
 fn a_symlink_reaches_the_same_file_after_a_move() {
     let scratch = Scratch::with(&["a", "a/kid", "b", "far"]);
     let data = scratch.write("../data.csv", "");
@@ -156,7 +177,8 @@ fn a_symlink_reaches_the_same_file_after_a_move() {
         ("a/near", "./kid/kid.md".into(), "./kid/kid.md".into()),
         ("a/fixed", data.clone(), data),
         ("a/own", scratch.path("a/a.md"), scratch.path("b/a/a.md")),
-        ("a/dangling", "../nothing".into(), "../nothing".into()),
+        ("a/dangling", "../nothing".into(), "../../nothing".into()),
+        ("far/figure.txt", "../a/a.md".into(), "../b/a/a.md".into()),
         ("twin/twin.md", "../a/a.md".into(), "../b/a/a.md".into()),
         ("kids", "a/kid".into(), "b/a/kid".into()),
     ];

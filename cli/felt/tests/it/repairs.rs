@@ -112,3 +112,22 @@ fn backfill_adds_one_line() {
     );
     assert_eq!(project.ok(&["backfill-ids"]), "No intrinsic ids needed\n");
 }
+
+#[test]
+fn an_interrupted_migration_takes_no_other_fiber_for_the_one_that_it_moves() {
+    let project = Project::new();
+    project.write(".felt/a.md", "---\nname: Alpha\n---\n[[b]]\n");
+    project.write(".felt/b.md", "---\nname: Beta\n---\n");
+    project.write(".felt/b.md.lock/obstacle", "");
+    project.refuses(&["migrate"], "not finished");
+    std::fs::remove_dir_all(project.cwd.join(".felt/b.md.lock")).unwrap();
+
+    project.fiber("beta", "name: Another", "");
+    project.refuses(&["migrate"], "in the way");
+    assert!(project.read(".felt/alpha/alpha.md").contains("[[b]]"));
+
+    std::fs::remove_dir_all(project.cwd.join(".felt/beta")).unwrap();
+    project.ok(&["migrate"]);
+    assert!(project.read(".felt/beta/beta.md").contains("name: Beta"));
+    assert!(project.read(".felt/alpha/alpha.md").contains("[[beta]]"));
+}
