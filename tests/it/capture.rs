@@ -162,6 +162,31 @@ fn a_session_of_the_users_own_is_claimed_once_and_stopped_by_pause() {
 }
 
 #[test]
+fn a_claim_that_never_reached_its_fiber_is_finished_by_repeating_it() {
+    let sandbox = Sandbox::new();
+    sandbox.script_agent("agent", "sleep 600");
+    add_draft(&sandbox, "task");
+    add_session(&sandbox, "mine");
+    let _daemon = sandbox.start_daemon();
+    let unclaimed = sandbox.fiber_text("task");
+    let claim = [
+        "claim",
+        "task",
+        "--tmux-session",
+        "mine",
+        "--session",
+        "abc",
+    ];
+    sandbox.shuttle(claim).ok();
+    let claimed = sandbox.fiber_text("task");
+
+    sandbox.write(sandbox.fiber_path("task"), &unclaimed);
+    sandbox.shuttle(claim).ok();
+    let runtime = |text: &str| text.split_once("runtime:").unwrap().1.to_owned();
+    assert_eq!(runtime(&sandbox.fiber_text("task")), runtime(&claimed));
+}
+
+#[test]
 fn of_a_claim_and_a_launch_only_one_happens() {
     let sandbox = Sandbox::new();
     sandbox.script_agent("agent", "sleep 600");

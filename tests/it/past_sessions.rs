@@ -32,7 +32,7 @@ fn a_past_conversation_opens_in_each_harness_and_keeps_workers_out() {
         });
         let launch = json!({"fiber_id": harness, "force": true, "resume_mode": "previous"});
         assert_eq!(
-            sandbox.post("/dispatch", launch).json()["reason"],
+            sandbox.post("/dispatch", launch.clone()).json()["reason"],
             "session_open_in_resume"
         );
         sandbox.shuttle(["resume", harness]).ok();
@@ -43,7 +43,20 @@ fn a_past_conversation_opens_in_each_harness_and_keeps_workers_out() {
         });
         assert_eq!(sandbox.tmux_sessions(), [name.as_str()]);
         sandbox.shuttle(["pause", harness]).ok();
-        sandbox.tmux(["kill-session", "-t", &name]).ok();
+
+        // Nor may it go on in a conversation that another task has claimed.
+        let heir = format!("{harness}-heir");
+        sandbox.add_fiber(&heir);
+        let install = ["install", &heir, "--project-dir", ".", "--disabled"];
+        sandbox.shuttle(install).ok();
+        let claim = ["claim", &heir, "--tmux-session", &name, "--session", &id];
+        sandbox.shuttle(claim).ok();
+        let refusal = sandbox.post("/dispatch", launch).json().to_string();
+        assert!(
+            refusal.contains(&format!("the worker of {heir}")),
+            "{refusal}"
+        );
+        sandbox.shuttle(["pause", &heir]).ok();
 
         let delivered = sandbox
             .post("/deliver", json!({"fiber_id": harness, "text": "Go on"}))

@@ -176,10 +176,7 @@ impl Site {
             Timestamp::now(),
         )?;
         self.check_daily_budget(&locked.record)?;
-        let host = &self.settings.host_id;
-        if let Some(reason) = self.claims.hold(&task, host, Some(Timestamp::MAX)) {
-            return Err(Refusal::new(RefusalCode::NotDueOrBlocked, reason).into());
-        }
+        self.refuse_if_contested(&task)?;
         if launch.is_forced() {
             task = self.arm_for_launch(&mut locked, task, launch)?;
         } else if !task.has_uid {
@@ -199,6 +196,16 @@ impl Site {
         }
         locked.record.acknowledge(&task, Timestamp::now());
         self.launch(&mut locked, &task, launch)
+    }
+
+    /// Even a person's word does not start a task that another host runs or has armed.
+    pub(crate) fn refuse_if_contested(&self, task: &Task) -> Result<(), Refusal> {
+        let hold = self
+            .claims
+            .hold(task, &self.settings.host_id, Some(Timestamp::MAX));
+        hold.map_or(Ok(()), |reason| {
+            Err(Refusal::new(RefusalCode::NotDueOrBlocked, reason))
+        })
     }
 
     /// Leaves the record with no run, or with one that has started and is not known to be over.
@@ -273,10 +280,13 @@ impl Site {
         let Some(run) = locked.record.run.clone() else {
             return Ok(None);
         };
+        // A server may accept connections and answer nothing.
+        let is_silent =
+            || run.thread_id().is_some() && self.thread_output(&locked.key, &run).is_err();
         match self.liveness(&locked.key, &run) {
-            Liveness::Alive => return Err(Error::AlreadyRunning(Box::new(run))),
+            Liveness::Alive if !is_silent() => return Err(Error::AlreadyRunning(Box::new(run))),
             Liveness::Dead => self.end(&mut locked, location)?,
-            Liveness::Unknown(_) => self.conclude(&mut locked, location, Exit::default())?,
+            _ => self.conclude(&mut locked, location, Exit::default())?,
         }
         Ok(Some(run))
     }

@@ -53,6 +53,30 @@ fn a_captured_thread_claims_its_task_takes_words_and_hands_off() {
 }
 
 #[test]
+fn a_capture_that_is_claimed_after_an_unload_has_its_settings() {
+    let mut rig = Rig::ready(&[
+        shell("You are a shuttle capture", "echo $SHUTTLE_RUN > before"),
+        shell("carry on", "echo $SHUTTLE_RUN > after"),
+    ]);
+    let request = json!({"prompt": "An idea", "project_dir": rig.sandbox.project(), "agent": "mock-codex", "surface": "app"});
+    let captured = rig.sandbox.post("/capture", request).ok();
+    let token = rig.await_file("before");
+    wait_until("its turn is over", || {
+        rig.conversations().concat().contains("task_complete")
+    });
+    rig.server = None;
+    rig.start_server();
+
+    rig.sandbox.add_fiber("idea");
+    rig.shuttle("install idea --disabled --project-dir . -m mock-codex --surface app");
+    let claim =
+        json!({"fiber_id": "idea", "surface": "app", "session_uuid": captured["thread_id"]});
+    rig.sandbox.post("/claim", claim).ok();
+    rig.sandbox.shuttle(["reply", "idea", "carry on"]).ok();
+    assert_eq!(rig.await_file("after"), token);
+}
+
+#[test]
 fn uninstalling_everything_stops_a_thread_that_has_claimed_nothing() {
     let rig = Rig::ready(&[shell("You are a shuttle capture", HOLD)]);
     let sandbox = &rig.sandbox;

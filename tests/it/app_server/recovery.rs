@@ -62,6 +62,20 @@ fn an_unloaded_thread_gets_its_settings_back() {
 }
 
 #[test]
+fn a_thread_is_forgotten_only_if_its_server_does_not_answer() {
+    let (mut rig, _) = Rig::running(&[]);
+    rig.await_phase("waiting");
+    (rig.sandbox.shuttle(["forget", "task"])).fails_with("already");
+
+    (rig.daemon, rig.server) = (None, None);
+    std::fs::remove_file(rig.server_socket()).ok();
+    let mute = std::os::unix::net::UnixListener::bind(rig.server_socket()).unwrap();
+    std::thread::spawn(move || mute.incoming().for_each(drop));
+    rig.shuttle("forget task");
+    assert!(rig.status()["last_ending"].is_string());
+}
+
+#[test]
 fn a_stop_waits_for_a_server_that_is_down() {
     let (mut rig, _) = Rig::running(&[shell(PROMPT, HOLD)]);
     let pid = rig.await_file("pid");

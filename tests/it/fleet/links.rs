@@ -114,6 +114,13 @@ fn a_partition_marks_cards_stale_starts_nothing_twice_and_heals() {
         page.peers[0]["stale"] == false && page.cards("later").len() == 1
     });
     a.wait_for_hold("task", "running_elsewhere");
+    a.tmux(["new-session", "-d", "-s", "mine", "sleep 600"])
+        .ok();
+    let claim = a.post(
+        "/claim",
+        json!({"fiber_id": "task", "tmux_session": "mine"}),
+    );
+    assert_eq!(claim.json()["reason"], "not_due_or_blocked");
     page.until(
         "one card stands for both copies",
         |page| matches!(page.cards("task")[..], [card] if card["origin"] == "a"),

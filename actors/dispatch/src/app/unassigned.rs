@@ -1,7 +1,6 @@
 //! Threads that are no task's worker yet.
 
 use config::ResolvedAgent;
-use harness::ThreadSettings;
 use lifecycle::{Refusal, RefusalCode, Run};
 
 use super::{AppError, Conversation, Turn, block_on};
@@ -73,9 +72,12 @@ impl Site {
         })
     }
 
-    /// Whether this host's server has the thread.
-    pub(crate) fn has_thread(&self, id: &str) -> Result<bool, AppError> {
-        let settings = ThreadSettings::default();
+    /// Whether this host's server has the thread. Asking loads it, so a capture's directory gives its settings.
+    pub(crate) fn has_thread(&self, id: &str, dir: Option<&RunDir>) -> Result<bool, AppError> {
+        let settings = dir
+            .map(RunDir::thread_settings)
+            .transpose()?
+            .unwrap_or_default();
         let join = Conversation::join(&self.paths.codex_socket, id, &settings);
         match block_on(async { join.await.map(drop) }) {
             Ok(()) => Ok(true),

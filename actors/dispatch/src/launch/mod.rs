@@ -76,7 +76,7 @@ impl Site {
             start => start,
         };
         if let Start::Resume(session) = &start {
-            self.refuse_if_reopened(session)?;
+            self.refuse_if_in_use(session, &task.key)?;
         }
         Ok(Cleared {
             task,

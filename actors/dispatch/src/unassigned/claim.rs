@@ -5,8 +5,8 @@
 
 use jiff::Timestamp;
 use lifecycle::{
-    Edit, Launch, Pane, Place, Process, Refusal, RefusalCode, Run, SESSION_SUFFIX, Surface, Task,
-    Thread, admit_claim,
+    Edit, Launch, Pane, Place, Process, Refusal, RefusalCode, Run, Runtime, SESSION_SUFFIX,
+    Surface, Task, Thread, admit_claim,
 };
 use stores::{Location, LockedTask};
 
@@ -52,16 +52,18 @@ impl Site {
         if let Some(run) = locked.record.run.clone() {
             let was_renamed = pane.is_none() && run.claimed_as.as_ref() == Some(&claimant.name);
             return match run.place_name() == claimant.name || was_renamed {
-                true => Ok(run),
+                true => self.mark_claim(location, &run).map(|()| run),
                 false => Err(Error::AlreadyRunning(Box::new(run))),
             };
         }
-        self.require_free(&task, claimant, pane.as_ref())?;
+        self.refuse_if_contested(&task)?;
+        let capture = self.capture_named(&claimant.name);
+        let capture_dir = capture.as_ref().map(|(dir, _)| dir);
+        self.require_free(&task, claimant, pane.as_ref(), capture_dir)?;
 
         let fiber = LockedTask::open(location)?;
         let task = fiber.task().clone();
         admit_claim(&task, claimant.surface, host, now)?;
-        let capture = self.capture_named(&claimant.name);
         let (run, markers) = self.claimed_run(
             &task,
             &locked.record,
@@ -98,6 +100,25 @@ impl Site {
         locked.record.run.clone().ok_or(Error::Stale)
     }
 
+    /// Finishes a claim that was cut off between its record and its fiber.
+    fn mark_claim(&self, location: &Location, run: &Run) -> Result<(), Error> {
+        let fiber = LockedTask::open(location)?;
+        if run.claimed_as.is_none()
+            || fiber.task().markers().dispatched_at >= Some(run.dispatched_at)
+        {
+            return Ok(());
+        }
+        let mut runtime = Runtime {
+            host: Some(self.settings.host_id.clone()),
+            session_uuid: run.session_uuid.clone(),
+            run_id: run.run_id.clone(),
+            ..Runtime::default()
+        };
+        runtime.markers.dispatched_at = Some(run.dispatched_at);
+        fiber.commit(&Edit::launch_keys(&runtime))?;
+        Ok(())
+    }
+
     fn pane_of(&self, claimant: &Claimant) -> Result<Option<SeenPane>, Error> {
         if claimant.surface == Surface::App {
             return Ok(None);
@@ -116,6 +137,7 @@ impl Site {
         task: &Task,
         claimant: &Claimant,
         pane: Option<&SeenPane>,
+        capture_dir: Option<&RunDir>,
     ) -> Result<(), Error> {
         let name = claimant.name.as_str();
         if let Some((_, run)) = self.recorded_run(|run| run.place_name() == name)? {
@@ -125,7 +147,7 @@ impl Site {
         let is_taken = name == "shuttle-daemon"
             || name.ends_with(SESSION_SUFFIX) && !task.matches_session(name);
         match claimant.surface {
-            Surface::App if self.has_thread(name)? => Ok(()),
+            Surface::App if self.has_thread(name, capture_dir)? => Ok(()),
             Surface::App => refuse(
                 RefusalCode::SessionNotFound,
                 "is not a thread of this host's App Server",

@@ -2,7 +2,7 @@
 
 use config::ResolvedAgent;
 use harness::{Harness, Session};
-use lifecycle::{Key, Liveness, Refusal, RefusalCode};
+use lifecycle::{Key, Liveness, Refusal, RefusalCode, Run};
 
 use crate::{Error, Site, Tmux, TmuxError};
 
@@ -21,10 +21,7 @@ impl Site {
             .as_ref()
             .and_then(|row| Key::try_from(row.uid.clone()?).ok());
         let _task = key.map(|key| self.records.lock(&key)).transpose()?;
-        if let Some((key, run)) =
-            self.recorded_run(|run| run.session_uuid.as_deref() == Some(id))?
-            && self.liveness(&key, &run) != Liveness::Dead
-        {
+        if let Some((_, run)) = self.worker_in(id)? {
             return Err(Error::AlreadyRunning(Box::new(run)));
         }
         let name = session_name(id);
@@ -62,6 +59,12 @@ impl Site {
         }
     }
 
+    /// The worker whose conversation is `id`, unless it is known to be over.
+    fn worker_in(&self, id: &str) -> Result<Option<(Key, Run)>, Error> {
+        let found = self.recorded_run(|run| run.session_uuid.as_deref() == Some(id))?;
+        Ok(found.filter(|(key, run)| self.liveness(key, run) != Liveness::Dead))
+    }
+
     fn is_reopened(&self, id: &str) -> Result<bool, Error> {
         let name = session_name(id);
         match Tmux::new(self.env()).panes() {
@@ -73,13 +76,14 @@ impl Site {
     }
 
     /// Two programs in one conversation would each write over the other's turns.
-    pub(crate) fn refuse_if_reopened(&self, id: &str) -> Result<(), Error> {
-        if !self.is_reopened(id)? {
-            return Ok(());
-        }
+    pub(crate) fn refuse_if_in_use(&self, id: &str, task: &Key) -> Result<(), Error> {
+        let user = match self.worker_in(id)? {
+            Some((key, run)) if key != *task => format!("the worker of {}", run.fiber_id),
+            _ if self.is_reopened(id)? => format!("open in tmux session {}", session_name(id)),
+            _ => return Ok(()),
+        };
         let why = format_args!(
-            "Its conversation is open in tmux session {}; end that, or start another with `shuttle dispatch --fresh`.",
-            session_name(id)
+            "Its conversation is {user}; end that, or start another with `shuttle dispatch --fresh`."
         );
         Err(Refusal::new(RefusalCode::SessionOpenInResume, why).into())
     }
