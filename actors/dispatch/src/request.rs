@@ -9,6 +9,7 @@ use lifecycle::{
 };
 use stores::{Location, LockedTask};
 
+use crate::app::is_unanswered;
 use crate::records::LockedRecord;
 use crate::{Error, Site, resolve_project_dir};
 
@@ -280,11 +281,10 @@ impl Site {
         let Some(run) = locked.record.run.clone() else {
             return Ok(None);
         };
-        // A server may accept connections and answer nothing.
-        let is_silent =
-            || run.thread_id().is_some() && self.thread_output(&locked.key, &run).is_err();
         match self.liveness(&locked.key, &run) {
-            Liveness::Alive if !is_silent() => return Err(Error::AlreadyRunning(Box::new(run))),
+            Liveness::Alive if !is_unanswered(&run) => {
+                return Err(Error::AlreadyRunning(Box::new(run)));
+            }
             Liveness::Dead => self.end(&mut locked, location)?,
             _ => self.conclude(&mut locked, location, Exit::default())?,
         }

@@ -62,7 +62,8 @@ fn a_capture_that_is_claimed_after_an_unload_has_its_settings() {
     let captured = rig.sandbox.post("/capture", request).ok();
     let token = rig.await_file("before");
     wait_until("its turn is over", || {
-        rig.conversations().concat().contains("task_complete")
+        let is_over = |file| rig.sandbox.read(file).contains("task_complete");
+        rig.conversations().into_iter().any(is_over)
     });
     rig.server = None;
     rig.start_server();

@@ -120,7 +120,10 @@ fn a_partition_marks_cards_stale_starts_nothing_twice_and_heals() {
         "/claim",
         json!({"fiber_id": "task", "tmux_session": "mine"}),
     );
-    assert_eq!(claim.json()["reason"], "not_due_or_blocked");
+    assert_eq!(
+        (claim.status, &claim.json()["reason"]),
+        (422, &json!("not_due_or_blocked"))
+    );
     page.until(
         "one card stands for both copies",
         |page| matches!(page.cards("task")[..], [card] if card["origin"] == "a"),

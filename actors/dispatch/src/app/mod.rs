@@ -16,6 +16,7 @@ mod unassigned;
 pub use connection::{AppError, Event};
 pub use conversation::{Conversation, Sent};
 pub(crate) use follower::{Sightings, followers};
+pub(crate) use requests::is_unanswered;
 pub use state::{Approval, Decision, Turn};
 
 /// Runs an exchange with the server from [`Site`](crate::Site)'s synchronous methods.

@@ -109,6 +109,17 @@ impl Site {
     }
 }
 
+/// Whether the run is a thread whose server gives no answer, though it may accept connections.
+pub(crate) fn is_unanswered(run: &Run) -> bool {
+    run.thread()
+        .zip(run.thread_id())
+        .is_some_and(|(thread, id)| {
+            let asked =
+                block_on(async { Conversation::if_loaded(&thread.socket, id).await.map(drop) });
+            matches!(asked, Err(AppError::Transport(_) | AppError::Absent { .. }))
+        })
+}
+
 pub(super) async fn output_of(thread: &mut Conversation) -> Result<String, AppError> {
     Ok(text::render(&thread.history(OUTPUT_TURNS).await?))
 }
