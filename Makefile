@@ -65,19 +65,19 @@ test-system: test-build harnesses
 bench: build
 	@$(NEED) tmux ripgrep
 	@[ "$$(uname)" != Linux ] || $(NEED) git curl nats-server syncthing iproute2 util-linux
-	cargo build --locked -p e2e --bin bench --bin scripted-agent
+	cargo build --locked --workspace --bin bench --bin scripted-agent
 	@E2E_BIN_DIR="$(TARGET_DIR)/release" "$(TARGET_DIR)/debug/bench" $(if $(PEER),--peer "$(abspath $(PEER))") $(BENCH)
 
 bench-board: build tests/browser/node_modules/.package-lock.json
 	@$(NEED) chromium tmux git
-	cargo build --locked -p e2e --bin bench --bin scripted-agent
+	cargo build --locked --workspace --bin bench --bin scripted-agent
 	E2E_BIN_DIR="$(TARGET_DIR)/release" npm --prefix tests/browser run bench
 
 # Rewrites the list that cli/shuttle/build.rs reads. Run it when the daemon's idle memory has crept up.
 hot-code:
 	@$(NEED) tmux valgrind
 	CARGO_PROFILE_RELEASE_STRIP=false cargo build --locked --release $(PROGRAMS)
-	cargo build --locked -p e2e --bin bench
+	cargo build --locked --workspace --bin bench
 	E2E_BIN_DIR="$(TARGET_DIR)/release" "$(TARGET_DIR)/debug/bench" --fibers 2000 --hot-code cli/shuttle/hot-code.txt
 
 # The soak, for Linux. With `E2E_BIN_DIR` it takes the programs there. `CHAOS` holds other arguments: try --help.
