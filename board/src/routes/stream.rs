@@ -199,7 +199,12 @@ async fn follow(
     let mut peers = api.links.subscribe();
     let mut sent: Option<Arc<View>> = None;
     let mut events = api.mesh.events();
-    let mut quiet_until = Instant::now() + KEEP_ALIVE * wants_rows.into();
+    if !wants_rows {
+        // Ahead of any event, as it tells the client that none is missed from here on.
+        let alive = serde_json::to_string(&StreamMessage::Alive).ok()?;
+        send(&mut socket, alive).await?;
+    }
+    let mut quiet_until = Instant::now() + KEEP_ALIVE;
     loop {
         let change = async {
             tokio::select! {

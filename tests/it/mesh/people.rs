@@ -140,6 +140,31 @@ fn the_inbox_and_a_room_are_watched_through_a_restart() {
     assert_eq!(sandbox.read("room").lines().count(), 2);
 }
 
+/// A watcher reads what it has missed only on that first message.
+#[test]
+fn a_stream_of_events_begins_with_alive_however_busy_the_mesh() {
+    let sandbox = Sandbox::new();
+    let _daemon = sandbox.start_daemon();
+    let _ann = sandbox.scripted("ann");
+    let url = format!("ws://127.0.0.1:{}/api/v1/stream?rows=false", sandbox.port());
+    std::thread::scope(|scope| {
+        let talk = scope.spawn(|| {
+            for number in 0..100 {
+                let message = json!({"to": "ann", "text": number.to_string()});
+                sandbox.post("/mesh/messages", message).ok();
+            }
+        });
+        loop {
+            let (mut socket, _) = tungstenite::connect(&url).unwrap();
+            let first = socket.read().unwrap();
+            assert_eq!(first.to_text().unwrap(), r#"{"type":"alive"}"#);
+            if talk.is_finished() {
+                break;
+            }
+        }
+    });
+}
+
 #[test]
 fn delivery_is_paused_and_a_dead_letter_is_tried_again() {
     let sandbox = Sandbox::new();
