@@ -1,6 +1,7 @@
 //! `heartbeat.json`, from which the next boot learns how this one went, and what it was holding.
 
 use std::collections::BTreeSet;
+use std::fs::File;
 use std::io;
 use std::path::PathBuf;
 
@@ -25,7 +26,12 @@ pub fn check_heartbeat(paths: &Paths) -> io::Result<()> {
 
 /// Notes that the daemon is being stopped on purpose, so that its next start is no crash loop.
 pub fn mark_stopped(paths: &Paths) -> io::Result<()> {
-    std::fs::write(&paths.stop_marker, "")
+    let marker = &paths.stop_marker;
+    // A link needs no descriptor. The marker may then be the heartbeat, so it is never truncated.
+    let opened = File::options().create(true).append(true).open(marker);
+    opened
+        .map(drop)
+        .or_else(|error| std::fs::hard_link(&paths.heartbeat, marker).map_err(|_| error))
 }
 
 pub(crate) fn read(paths: &Paths) -> Option<Heartbeat> {

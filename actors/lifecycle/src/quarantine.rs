@@ -80,9 +80,10 @@ impl QuarantineCause {
         now: Timestamp,
     ) -> Option<Self> {
         let age = |at: i64| now.as_millisecond().saturating_sub(at);
+        // A boot from before the clock was set back may lie far in the future, and is not recent.
         let recent_boots = boots
             .iter()
-            .filter(|at| age(**at) < CRASH_WINDOW_MS)
+            .filter(|at| age(**at).saturating_abs() < CRASH_WINDOW_MS)
             .count();
         match previous {
             _ if auto_release == Some(false) => Some(Self::Configured),

@@ -50,3 +50,23 @@ fn a_listener_that_cannot_accept_says_so_once() {
     sandbox.get("/version").ok();
     assert!(warnings() as u64 <= 1 + began.elapsed().as_secs() / 60);
 }
+
+#[test]
+fn a_stop_with_no_descriptor_left_is_not_counted_as_a_crash() {
+    let sandbox = Sandbox::new();
+    let paths = sandbox.paths();
+    let boots = || {
+        let beat = std::fs::read(&paths.heartbeat).ok()?;
+        let beat: lifecycle::Heartbeat = serde_json::from_slice(&beat).unwrap();
+        Some((beat.pid, beat.boots.len()))
+    };
+    for _ in 0..2 {
+        let daemon = sandbox.start_daemon();
+        wait_until("it has a heartbeat", || {
+            boots().is_some_and(|(pid, _)| pid == daemon.pid())
+        });
+        assert_eq!(boots(), Some((daemon.pid(), 1)));
+        daemon.limit_descriptors(3);
+        assert!(daemon.terminate().success());
+    }
+}

@@ -78,6 +78,11 @@ fn a_boot_is_doubted_when_first_late_looping_or_configured() {
         Some(QuarantineCause::CrashLoop)
     );
     assert_eq!(cause(1, &[9, 5, 2], true, None), None);
+    assert_eq!(cause(-420, &[-60, -240, -400], false, None), None);
+    assert_eq!(
+        cause(-3, &[1, -1, -2], false, None),
+        Some(QuarantineCause::CrashLoop)
+    );
     assert_eq!(
         cause(1, &[60], true, Some(false)),
         Some(QuarantineCause::Configured)
